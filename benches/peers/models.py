@@ -1,7 +1,7 @@
 """Times whole models in tercet and in a peer, one after the other, and prints a table.
 
-It needs torch; the MiniLM rows also need huggingface_hub, and onnxruntime for the CPU or
-transformers for a GPU. docs/performance.md has the commands.
+It needs torch; the MiniLM rows also need huggingface_hub or `--onnx`, and onnxruntime for the CPU
+or transformers for a GPU. docs/performance.md has the commands.
 """
 
 import argparse
@@ -20,6 +20,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 ROWS = ["mlp", "gpt2", "gpt2-bf16", "minilm-1", "minilm-32"]
+
+# tercet's time and peak memory, the peer's name, and its time.
+Timings = tuple[tuple[float, str], str, float]
 
 
 class Block(nn.Module):
@@ -61,17 +64,22 @@ def median_ms(work: Callable[[], object], times: int) -> float:
     return 1e3 * statistics.median(seconds)
 
 
-def reported_ms(*command: object) -> float:
+def reported(*command: object) -> tuple[float, str]:
+    """The time that one of tercet's programs prints, and its peak memory if it prints that."""
     log = subprocess.run(list(map(str, command)), capture_output=True, text=True).stderr
     found = re.search(r"([\d.]+) ms a ", log)
     if not found:
         raise SystemExit(log)
-    return float(found[1])
+    peak = re.search(r"peak of (\d+ MiB)", log)
+    return float(found[1]), f", peak {peak[1]}" if peak else ""
 
 
-def training(row: str, device: str, binaries: Path) -> tuple[float, str, float]:
+def training(row: str, arguments: argparse.Namespace) -> Timings:
+    device, program = arguments.device, arguments.binaries / "examples/step_time"
     steps, place = 200 if row == "mlp" else 3, "cpu" if device == "cpu" else "cuda"
-    ours = reported_ms(binaries / "examples/step_time", row, "--device", device, "--steps", steps)
+    ours = reported(program, row, "--device", device, "--steps", steps)
+    if place == "cuda":
+        torch.cuda.reset_peak_memory_stats()
     with torch.device(place):
         if row == "mlp":
             model = nn.Sequential(nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10))
@@ -94,10 +102,12 @@ def training(row: str, device: str, binaries: Path) -> tuple[float, str, float]:
     return ours, f"PyTorch {torch.__version__}{peak}", theirs
 
 
-def minilm(row: str, device: str, binaries: Path) -> tuple[float, str, float]:
-    from huggingface_hub import hf_hub_download
+def minilm(row: str, arguments: argparse.Namespace) -> Timings:
+    device, path = arguments.device, arguments.onnx
+    if path is None:
+        from huggingface_hub import hf_hub_download
 
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+        path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     ids = np.random.default_rng(0).integers(1000, 30000, (int(row.split("-")[1]), 128))
     runs = 5 + 96 // len(ids)
     inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": 0 * ids + 1}
@@ -105,7 +115,7 @@ def minilm(row: str, device: str, binaries: Path) -> tuple[float, str, float]:
     with tempfile.TemporaryDirectory() as folder:
         np.savez(f"{folder}/in.npz", **inputs)
         options = ["-i", f"{folder}/in.npz", "-d", device, "--time", runs]
-        ours = reported_ms(binaries / "tercet", "run", path, *options)
+        ours = reported(arguments.binaries / "tercet", "run", path, *options)
     if device == "cpu":
         import onnxruntime
 
@@ -113,9 +123,11 @@ def minilm(row: str, device: str, binaries: Path) -> tuple[float, str, float]:
         theirs = median_ms(lambda: session.run(None, inputs), runs)
         return ours, f"onnxruntime {onnxruntime.__version__}", theirs
 
-    from transformers import AutoModel
+    from transformers import BertConfig, BertModel
 
-    model = AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2").cuda()
+    # Random weights take as long as trained ones.
+    shape = BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
+    model = BertModel(shape, add_pooling_layer=False).eval().cuda()
     tensors = {name: torch.from_numpy(array).cuda() for name, array in inputs.items()}
     with torch.inference_mode():
         theirs = median_ms(lambda: model(**tensors).last_hidden_state.cpu(), runs)
@@ -127,12 +139,14 @@ def main() -> None:
     parser.add_argument("rows", nargs="+", choices=ROWS)
     parser.add_argument("--device", default="cpu", help="tercet's; the peer of a GPU uses CUDA")
     parser.add_argument("--binaries", type=Path, default=Path("target/release"))
+    parser.add_argument("--onnx", type=Path, help="MiniLM's model.onnx [default: from the Hub]")
     arguments = parser.parse_args()
     print("| Workload | tercet, ms | Peer | Peer, ms | Ratio |\n| --- | ---: | --- | ---: | ---: |")
     for row in arguments.rows:
         measure = minilm if row.startswith("minilm") else training
-        ours, peer, theirs = measure(row, arguments.device, arguments.binaries)
-        print(f"| {row} | {ours:.3g} | {peer} | {theirs:.3g} | {theirs / ours:.2f} |", flush=True)
+        (ours, peak), peer, theirs = measure(row, arguments)
+        cells = [row, f"{ours:.3g}{peak}", peer, f"{theirs:.3g}", f"{theirs / ours:.2f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

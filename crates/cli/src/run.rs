@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Also time this many more runs, and print their median on stderr.
     #[arg(long, value_name = "N")]
     time: Option<NonZero<u16>>,
+    /// Also print each kernel's time on stderr, from one more run.
+    #[arg(long)]
+    profile: bool,
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
@@ -39,6 +42,9 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let outputs = compute(&model, &inputs)?;
     if let Some(runs) = arguments.time {
         eprintln!("{:.4} ms a run on {}", median_ms(&model, &inputs, runs.get())?, model.device());
+    }
+    if arguments.profile {
+        crate::print_profiles(&[model.device().clone()], || compute(&model, &inputs).map(drop))?;
     }
     if let Some((path, format)) = output {
         outputs.iter().collect::<TensorSet>().save(path, format)?;

@@ -28,6 +28,9 @@ struct Arguments {
     /// The steps in each of the five batches that are timed.
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     steps: u32,
+    /// Also print each kernel's time, from one more step.
+    #[arg(long)]
+    profile: bool,
 }
 
 /// A step, and its inputs.
@@ -55,7 +58,7 @@ fn capture(workload: Workload, device: &Device) -> Result<(Capture, Vec<Tensor>)
 }
 
 fn main() -> anyhow::Result<()> {
-    let Arguments { workload, device, steps } = Arguments::parse();
+    let Arguments { workload, device, steps, profile } = Arguments::parse();
     let device = Device::open(&device)?;
     let (mut step, inputs) = capture(workload, &device)?;
     let inputs = Vec::from_iter(&inputs);
@@ -73,5 +76,10 @@ fn main() -> anyhow::Result<()> {
         "{:.4} ms a step on {device}, with a peak of {peak} MiB",
         times[2].as_secs_f64() * 1e3
     );
+    if profile {
+        let profiler = device.profile()?;
+        step.replay(&inputs)?;
+        println!("{}", profiler.finish()?);
+    }
     Ok(())
 }

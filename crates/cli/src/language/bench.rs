@@ -33,12 +33,15 @@ pub struct Arguments {
     /// Print one JSON object.
     #[arg(long)]
     json: bool,
+    /// Also print each kernel's time on stderr, from one more run of each.
+    #[arg(long)]
+    profile: bool,
     #[command(flatten)]
     model: ModelOptions,
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
-    let &Arguments { ref shape, quant, prefill, decode, runs, json, model: ref options } =
+    let &Arguments { ref shape, quant, prefill, decode, runs, json, profile, model: ref options } =
         arguments;
     let devices = options.devices()?;
     let model = match shape {
@@ -56,14 +59,18 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     // Sampling waits for the device, as it does in real use.
     let mut speed = |count: usize, at_once: usize| -> Result<Option<f64>> {
         let tokens = Vec::from_iter((0..count).map(|i| (i * 7919 % model.vocabulary()) as u32));
+        let mut pass = || {
+            session.truncate(0);
+            tokens.chunks(at_once).try_for_each(|part| greedy.sample(&session.feed(part)?).map(drop))
+        };
         let mut seconds = Vec::new();
         for _ in (0..=runs).filter(|_| count > 0) {
-            session.truncate(0);
             let start = Instant::now();
-            tokens
-                .chunks(at_once)
-                .try_for_each(|part| greedy.sample(&session.feed(part)?).map(drop))?;
+            pass()?;
             seconds.push(start.elapsed().as_secs_f64());
+        }
+        if profile && count > 0 {
+            crate::print_profiles(&devices, || Ok(pass()?))?;
         }
         let Some((_, timed)) = seconds.split_first_mut() else { return Ok(None) };
         timed.sort_by(f64::total_cmp);
