@@ -46,7 +46,8 @@ fn check_age(compiler: &Compiler) -> Result<()> {
 fn compile(compiler: &Compiler, kernel: &Kernel, bf16: bool) -> Result<Vec<u8>> {
     let included = RefCell::new(HashSet::new());
     let mut options = CompileOptions::new()?;
-    options.set_target_env(TargetEnv::Vulkan, EnvVersion::Vulkan1_1 as u32);
+    let version = if kernel.opens_units() { EnvVersion::Vulkan1_3 } else { EnvVersion::Vulkan1_1 };
+    options.set_target_env(TargetEnv::Vulkan, version as u32);
     options.set_warnings_as_errors();
     // Optimising would inline every op into every instruction, before the constants that discard
     // nearly all of it are known. Drivers optimise after specialising.

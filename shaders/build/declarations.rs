@@ -21,6 +21,7 @@ pub fn of(kernel: &Kernel, bf16: bool) -> String {
         let shared =
             ["KHR_cooperative_matrix", "KHR_memory_scope_semantics", "KHR_shader_subgroup_basic"];
         let extensions = shared.into_iter().chain([extension]);
+        let extensions = extensions.chain(kernel.opens_units().then_some("NV_cooperative_matrix2"));
         lines.extend(extensions.map(|name| format!("#extension GL_{name} : require")));
         lines.push(format!("#pragma use_vulkan_memory_model\n#define Half {half}"));
     }

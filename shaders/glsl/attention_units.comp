@@ -1,5 +1,4 @@
-// Attention of half-precision operands on matrix units, without storing the scores. Each subgroup
-// keeps the queries and the sums of EACH_M units of rows in registers.
+// Attention of half-precision operands on matrix units, without storing the scores.
 //
 // Nothing says which thread holds which element of a unit. So scores pass through shared memory,
 // where a team of threads takes each row, and so do the sums when a reference moves. To make that
@@ -8,84 +7,27 @@
 // One half would round a weight a thousand times as coarsely as the other kernels do. So each is a
 // sum of two f16 or three bf16, and the values are multiplied by these terms in turn.
 
-#include "common/attention.glsl"
+#include "common/means.glsl"
 
 const float SLACK = 5.0;
-// A factor of all weights, which keeps small ones out of the subnormals of f16.
-const float LIFT = 256.0;
 const uint TEAM = THREADS / ROWS;
 // The quads of a row of scores that one thread takes.
 const uint HELD = TILE_KEYS / 4u / TEAM;
 
 // Queries, keys and values take turns in the first octets, and the weights follow. One more element
 // between lines spreads them over the banks.
-const uint ACROSS = TILE_WIDTH / 8u;
-const uint PITCH = ACROSS + 1u;
-const uint TURNS = (TILE_KEYS * ACROSS + THREADS - 1u) / THREADS;
-const uint FIRST_WEIGHT = TILE_KEYS * PITCH;
+const uint FIRST_WEIGHT = TILE_KEYS * (TILE_WIDTH / 8u + 1u);
 const uint WEIGHT_PITCH = TILE_KEYS / 8u + 1u;
 const uint OCTETS = FIRST_WEIGHT + ROWS * WEIGHT_PITCH;
 const uint SCORE_PITCH = TILE_KEYS / 4u + 1u;
 const uint QUADS = ROWS * SCORE_PITCH;
 
-#include "common/units.glsl"
-
-// The units across a head's features and across its values.
-const uint FEATURE_UNITS = TILE_WIDTH / UNIT_K;
-const uint SUM_UNITS = TILE_WIDTH / UNIT_N;
+#include "common/head_units.glsl"
 
 shared float pooled[THREADS];
 // One more than the last block in which sums had to be rescaled.
 shared uint rescaled;
-LeftUnit queries[EACH_M * FEATURE_UNITS];
-SumUnit sums[EACH_M * SUM_UNITS];
-uvec4 fetched[TURNS];
 vec4 held[HELD];
-
-uint len_of(uint slot) { return slot == VALUES ? params.width : size_of(0u); }
-
-// Starts the loads of TILE_KEYS lines from `first` on. Coordinates are clamped, as a branch would
-// make each load wait for the one before.
-void fetch_lines(uint slot, uint thread, Job job, uint first) {
-    [[unroll]] for (uint turn = 0u; turn < TURNS; turn++) {
-        uint octet = turn * THREADS + thread;
-        uint line = first + octet / ACROSS;
-        uint of_key = base_of(slot, job) + min(line, params.keys - 1u) * stride_of(slot, 1u);
-        uint start = slot == QUERIES ? row_start(slot, job, line) : of_key;
-        uint column = min(octet % ACROSS * 8u, len_of(slot) - 8u);
-        fetched[turn] = read_vector(slot, (start + column) / 2u);
-    }
-}
-
-// Puts the first `count` lines that were fetched into shared memory, with zeros around them.
-void stage_lines(uint slot, uint thread, uint count) {
-    [[unroll]] for (uint turn = 0u; turn < TURNS; turn++) {
-        uint octet = turn * THREADS + thread;
-        bool present = octet / ACROSS < count && octet % ACROSS * 8u < len_of(slot);
-        uvec4 words = present ? fetched[turn] : uvec4(0u);
-        if (octet < TILE_KEYS * ACROSS) {
-            put_octet(octet + octet / ACROSS, words);
-        }
-    }
-}
-
-// The first row of a subgroup's unit.
-uint row_at(uint subgroup, uint i) { return (subgroup * EACH_M + i) * UNIT_M; }
-
-void load_queries(uint subgroup, uint thread, Job job) {
-    for (uint first = 0u; first < ROWS; first += TILE_KEYS) {
-        fetch_lines(QUERIES, thread, job, job.corner.x + first);
-        stage_lines(QUERIES, thread, TILE_KEYS);
-        barrier();
-        [[unroll]] for (uint i = 0u; i < EACH_M * FEATURE_UNITS; i++) {
-            uint line = row_at(subgroup, i / FEATURE_UNITS) - first;
-            if (line < TILE_KEYS) {
-                queries[i] = left_unit(line * PITCH + i % FEATURE_UNITS * UNIT_K / 8u, PITCH, true);
-            }
-        }
-        barrier();
-    }
-}
 
 // The dot products of the subgroup's rows with one unit of keys, into shared memory.
 void multiply_keys(uint subgroup, uint key) {
@@ -215,14 +157,14 @@ void run(uint group, uint subgroup, uint thread) {
 
     fetch_lines(KEYS, thread, job, job.begin);
     for (uint block = job.begin; block < job.end; block += TILE_KEYS) {
-        stage_lines(KEYS, thread, job.end - block);
+        stage_lines(KEYS, 0u, thread, job.end - block);
         barrier();
         fetch_lines(VALUES, thread, job, block);
         for (uint key = 0u; key < TILE_KEYS; key += UNIT_N) {
             multiply_keys(subgroup, key);
         }
         barrier();
-        stage_lines(VALUES, thread, job.end - block);
+        stage_lines(VALUES, 0u, thread, job.end - block);
         fetch_lines(KEYS, thread, job, block + TILE_KEYS);
         float own = hold_scores(thread, block + column, seen, masks);
         pooled[thread] = own;

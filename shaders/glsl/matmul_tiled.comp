@@ -127,6 +127,19 @@ void multiply_slab(uvec2 own, uint slab) {
     }
 }
 
+// Finishes the thread's next two rows, and moves the later ones up. So the program is not compiled
+// for every row.
+void finish_rows(Job job, uvec2 own, uint done) {
+    [[unroll]] for (uint i = 0u; i < 2u * QUADS_N; i++) {
+        uint row = job.corner.x + (own.x + done / 4u * THREADS_M) * 4u + done % 4u + i / QUADS_N;
+        uint column = job.corner.y + (own.y + i % QUADS_N * THREADS_N) * 4u;
+        finish_quad(job.matrix, row, column, sums[i]);
+    }
+    [[unroll]] for (uint i = 0u; i < (EACH_M - 2u) * QUADS_N; i++) {
+        sums[i] = sums[i + 2u * QUADS_N];
+    }
+}
+
 void run(uint group, uint thread) {
     Job job = job_of(group);
     [[unroll]] for (uint i = 0u; i < BLOCKS_EACH * FOLDED; i++) {
@@ -153,12 +166,7 @@ void run(uint group, uint thread) {
             slab = SLAB - slab;
         }
     }
-
-    [[unroll]] for (uint i = 0u; i < EACH_M; i++) {
-        uint row = job.corner.x + (own.x + i / 4u * THREADS_M) * 4u + i % 4u;
-        [[unroll]] for (uint j = 0u; j < QUADS_N; j++) {
-            uint column = job.corner.y + (own.y + j * THREADS_N) * 4u;
-            finish_quad(job.matrix, row, column, sums[i * QUADS_N + j]);
-        }
+    [[dont_unroll]] for (uint done = 0u; done < EACH_M; done += 2u) {
+        finish_rows(job, own, done);
     }
 }

@@ -1,9 +1,9 @@
 // A product of half-precision matrices on matrix units, one tile of the result for each workgroup
 // and EACH_M by EACH_N units of it for each subgroup.
 //
-// A slab of both operands, TILE_K deep, passes through shared memory, while the next one is on its
-// way into registers. It keeps each operand's own orientation, so that all copies are of aligned
-// octets; the units transpose as they load.
+// A slab of both operands, TILE_K deep, passes through shared memory, while the next two are on
+// their way into registers. It keeps each operand's own orientation, so that all copies are of
+// aligned octets; the units transpose as they load.
 
 #include "common/product.glsl"
 
@@ -24,6 +24,8 @@ const uint QUADS = THREADS / SUBGROUP * UNIT_QUADS;
 #include "common/units.glsl"
 
 SumUnit sums[EACH_M * EACH_N];
+LeftUnit rows[EACH_M];
+RightUnit columns[EACH_N];
 // The octet that a thread moves on each turn, and where it would lie at k = 0.
 uvec4 fetched[TURNS];
 uint origins[TURNS];
@@ -31,17 +33,20 @@ uint origins[TURNS];
 uint slot_at(uint turn) { return turn < LEFT_TURNS ? LEFT : RIGHT; }
 uint across(uint slot) { return slot == LEFT ? LEFT_ACROSS : RIGHT_ACROSS; }
 
-// The number within its operand's slab of the octet that a thread moves on a turn.
-uint octet_at(uint turn, uint thread) {
-    return mix(turn - LEFT_TURNS, turn, turn < LEFT_TURNS) * THREADS + thread;
+// The line of its operand's slab that a thread moves an octet of on a turn.
+uint line_at(uint turn, uint thread) {
+    uint octets = across(slot_at(turn));
+    uint line = thread / octets;
+    // Eight threads store at once. Two lines of four octets share no bank if they are four apart.
+    uint spread = line / 8u * 8u + line % 2u * 4u + line / 2u % 4u;
+    uint earlier = mix(turn - LEFT_TURNS, turn, turn < LEFT_TURNS) * (THREADS / octets);
+    return earlier + mix(line, spread, octets == 4u && THREADS % 32u == 0u);
 }
 
 // The row or column at which that octet starts in the slab, and its k.
 uvec2 place_at(uint turn, uint thread) {
-    uint slot = slot_at(turn);
-    uint octet = octet_at(turn, thread);
-    uvec2 place = uvec2(octet / across(slot), octet % across(slot) * 8u);
-    return follows_k(slot) ? place : place.yx;
+    uvec2 place = uvec2(line_at(turn, thread), thread % across(slot_at(turn)) * 8u);
+    return follows_k(slot_at(turn)) ? place : place.yx;
 }
 
 // Where such a place lies in shared memory.
@@ -59,7 +64,7 @@ void find_origins(uint thread, Job job) {
         uint last = last_start(side_of(slot), !follows_k(slot));
         uint side = min(job.corner[slot] + place_at(turn, thread).x, last);
         uint offset = is_folded(slot) ? window_offset(side) : side * side_stride(slot);
-        origins[turn] = job.bases[slot] + offset;
+        origins[turn] = (job.bases[slot] + offset) / 8u;
     }
 }
 
@@ -68,8 +73,9 @@ void fetch_slab(uint thread, uint first) {
     [[unroll]] for (uint turn = 0u; turn < TURNS; turn++) {
         uint slot = slot_at(turn);
         uint k = min(first + place_at(turn, thread).y, last_start(params.k, follows_k(slot)));
-        uint offset = is_folded(slot) ? tap_offset(k) : k * term_stride(slot);
-        fetched[turn] = read_vector(slot, (origins[turn] + offset) / 2u);
+        uint plain = follows_k(slot) ? k / 8u : k * uint(int(term_stride(slot)) >> 3u);
+        uint offset = is_folded(slot) ? tap_offset(k) / 8u : plain;
+        fetched[turn] = read_vector(slot, (origins[turn] + offset) * 4u);
     }
 }
 
@@ -79,7 +85,7 @@ void stage_slab(uint thread, uint depth) {
         uint count = turn < LEFT_TURNS ? LEFT_COUNT : RIGHT_COUNT;
         uvec2 place = place_at(turn, thread);
         uvec4 words = RAGGED_K != 0u && place.y >= depth ? uvec4(0u) : fetched[turn];
-        if (count % THREADS == 0u || octet_at(turn, thread) < count) {
+        if (count % THREADS == 0u || line_at(turn, thread) < count / across(slot_at(turn))) {
             put_octet(index_of(slot_at(turn), place), words);
         }
     }
@@ -87,41 +93,50 @@ void stage_slab(uint thread, uint depth) {
 
 // The first row and column, within the tile, of a subgroup's units.
 uvec2 corner_of(uint subgroup) {
-    uint columns = max(TILE_N / (EACH_N * UNIT_N), 1u);
-    return uvec2(subgroup / columns * EACH_M * UNIT_M, subgroup % columns * EACH_N * UNIT_N);
+    uint abreast = max(TILE_N / (EACH_N * UNIT_N), 1u);
+    return uvec2(subgroup / abreast * EACH_M * UNIT_M, subgroup % abreast * EACH_N * UNIT_N);
 }
 
-void multiply_units(uvec2 own, uint k) {
-    RightUnit columns[EACH_N];
+void load_units(uvec2 own, uint k) {
+    [[unroll]] for (uint i = 0u; i < EACH_M; i++) {
+        uint first = index_of(LEFT, uvec2(own.x + i * UNIT_M, k));
+        rows[i] = left_unit(first, LEFT_ACROSS + 1u, follows_k(LEFT));
+    }
     [[unroll]] for (uint j = 0u; j < EACH_N; j++) {
         uint first = index_of(RIGHT, uvec2(own.y + j * UNIT_N, k));
         columns[j] = right_unit(first, RIGHT_ACROSS + 1u, follows_k(RIGHT));
     }
-    [[unroll]] for (uint i = 0u; i < EACH_M; i++) {
-        uint first = index_of(LEFT, uvec2(own.x + i * UNIT_M, k));
-        LeftUnit rows = left_unit(first, LEFT_ACROSS + 1u, follows_k(LEFT));
-        [[unroll]] for (uint j = 0u; j < EACH_N; j++) {
-            sums[i * EACH_N + j] = multiply_add(rows, columns[j], sums[i * EACH_N + j]);
-        }
+}
+
+void multiply_units() {
+    [[unroll]] for (uint i = 0u; i < EACH_M * EACH_N; i++) {
+        sums[i] = multiply_add(rows[i / EACH_N], columns[i % EACH_N], sums[i]);
     }
 }
 
-// Finishes each subgroup's unit with this number. It is not a constant, so that the program is
-// compiled once and not for every unit.
+// Finishes BATCH of a subgroup's units from `number` on. That is not a constant, so that the
+// program is not compiled for every unit.
 void finish_units(uint subgroup, uint thread, Job job, uint number) {
+    SumUnit batch[BATCH];
     [[unroll]] for (uint i = 0u; i < EACH_M * EACH_N; i++) {
-        if (i == number) {
-            put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, sums[i]);
+        if (i < BATCH || i / BATCH * BATCH == number) {
+            batch[i % BATCH] = sums[i];
         }
     }
-    barrier();
-    uvec2 corner = job.corner + uvec2(number / EACH_N * UNIT_M, number % EACH_N * UNIT_N);
-    for (uint quad = thread; quad < QUADS; quad += THREADS) {
-        uvec2 within = uvec2(quad * 4u / UNIT_N % UNIT_M, quad * 4u % UNIT_N);
-        uvec2 place = corner + corner_of(quad / UNIT_QUADS) + within;
-        finish_quad(job.matrix, place.x, place.y, quads[quad]);
+    [[unroll]] for (uint i = 0u; i < BATCH; i++) {
+        put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, batch[i]);
+        unit_barrier();
+        uvec2 unit = uvec2((number + i) / EACH_N * UNIT_M, (number + i) % EACH_N * UNIT_N);
+        [[unroll]] for (uint turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) {
+            uint quad = turn * SUBGROUP + thread % SUBGROUP;
+            uvec2 within = uvec2(quad * 4u / UNIT_N, quad * 4u % UNIT_N);
+            uvec2 place = job.corner + corner_of(subgroup) + unit + within;
+            if (UNIT_QUADS >= SUBGROUP || quad < UNIT_QUADS) {
+                finish_quad(job.matrix, place.x, place.y, quads[subgroup * UNIT_QUADS + quad]);
+            }
+        }
+        unit_barrier();
     }
-    barrier();
 }
 
 void run(uint group, uint subgroup, uint thread) {
@@ -131,17 +146,23 @@ void run(uint group, uint subgroup, uint thread) {
     }
     find_origins(thread, job);
     fetch_slab(thread, job.begin);
-    for (uint first = job.begin; first < job.end; first += TILE_K) {
-        stage_slab(thread, job.end - first);
-        barrier();
-        // The last turn fetches its own slab again, which is in cache, rather than branch.
-        fetch_slab(thread, mix(first, first + TILE_K, first + TILE_K < job.end));
-        for (uint k = 0u; k < TILE_K; k += UNIT_K) {
-            multiply_units(corner_of(subgroup), k);
+    stage_slab(thread, job.end - job.begin);
+    fetch_slab(thread, job.begin + TILE_K);
+    barrier();
+    [[dont_unroll]] for (uint first = job.begin; first < job.end; first += TILE_K) {
+        [[unroll]] for (uint i = 0u; i < TILE_K / UNIT_K - 1u; i++) {
+            load_units(corner_of(subgroup), i * UNIT_K);
+            multiply_units();
         }
+        // The slab's last products keep the units busy while it is replaced.
+        load_units(corner_of(subgroup), TILE_K - UNIT_K);
+        barrier();
+        stage_slab(thread, job.end - first - TILE_K);
+        fetch_slab(thread, first + 2u * TILE_K);
+        multiply_units();
         barrier();
     }
-    for (uint number = 0u; number < EACH_M * EACH_N; number++) {
+    [[dont_unroll]] for (uint number = 0u; number < EACH_M * EACH_N; number += BATCH) {
         finish_units(subgroup, thread, job, number);
     }
 }

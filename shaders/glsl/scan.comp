@@ -68,22 +68,27 @@ void store_along(Job job, uint thread, uint done) {
     }
 }
 
+void load_along(Job job, uint along) {
+    if (along < job.len) {
+        load_run(SOURCE, job.start + along);
+    }
+}
+
 // A team moves along one line, a run for each thread at a time.
 void scan_along(Job job, uint thread) {
     uint team = 1u << params.team_log2;
     Value carry = carry_into(job, 0u);
     uint side = 0u;
+    load_along(job, job.member * LANES);
     for (uint done = 0u; done < params.chunk_len; done += team * LANES) {
-        uint along = done + job.member * LANES;
-        if (along < job.len) {
-            load_run(SOURCE, job.start + along);
-        }
         // Lanes past the end hold anything, but only positions past the end depend on them.
         Value total = identity();
         [[unroll]] for (uint lane = 0u; lane < LANES; lane++) {
             total = join(total, lane_of(SOURCE, lane));
             set_lane(RESULT, lane, total);
         }
+        // The next run arrives during the team's scan.
+        load_along(job, done + (team + job.member) * LANES);
         for (uint span = 1u; span <= team; span *= 2u) {
             side = THREADS - side;
             shared_totals[side + thread] = total;

@@ -99,6 +99,8 @@ pub struct Gait {
     pub ragged: bool,
     /// Whether any operand is reached in strided runs.
     pub strided: bool,
+    /// Whether the device's own conversion to f16 rounds to nearest.
+    pub rounds_halves: bool,
 }
 
 /// One instruction of a [`Code`], with its operands as register numbers.
@@ -167,8 +169,8 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// The variant that `launch` needs. `gait` and `code` count only for kernels that have a walk
-    /// and a program.
+    /// The variant that `launch` needs. Most of `gait` counts only for kernels that have a walk, and
+    /// `code` for those with a program.
     pub fn new<L: Launch>(
         launch: &L,
         slots: [Option<Access>; SLOTS],
@@ -184,6 +186,7 @@ impl Variant {
             };
             constants.extend(slots.chunks(FIRST_OUTPUT).map(word));
         }
+        constants.push(gait.rounds_halves.into());
         if kernel.walks() {
             let packed = slots.iter().flatten().any(|access| access.pattern == Pattern::Packed);
             constants.extend([gait.rank as u32, gait.lanes as u32]);

@@ -1,5 +1,4 @@
-// Attention of half-precision operands on matrix units, without storing the scores. Each subgroup
-// keeps the queries and the sums of EACH_M units of rows in registers.
+// Attention of half-precision operands on matrix units, without storing the scores.
 //
 // Nothing says which thread holds which element of a unit. So scores pass through shared memory,
 // where a team of threads takes each row, and so do the sums when a reference moves. To make that
@@ -8,84 +7,27 @@
 // One half would round a weight a thousand times as coarsely as the other kernels do. So each is a
 // sum of two f16 or three bf16, and the values are multiplied by these terms in turn.
 
-#include "common/attention.wgsl"
+#include "common/means.wgsl"
 
 const SLACK = 5.0;
-// A factor of all weights, which keeps small ones out of the subnormals of f16.
-const LIFT = 256.0;
 const TEAM = THREADS / ROWS;
 // The quads of a row of scores that one thread takes.
 const HELD = TILE_KEYS / 4u / TEAM;
 
 // Queries, keys and values take turns in the first octets, and the weights follow. One more element
 // between lines spreads them over the banks.
-const ACROSS = TILE_WIDTH / 8u;
-const PITCH = ACROSS + 1u;
-const TURNS = (TILE_KEYS * ACROSS + THREADS - 1u) / THREADS;
-const FIRST_WEIGHT = TILE_KEYS * PITCH;
+const FIRST_WEIGHT = TILE_KEYS * (TILE_WIDTH / 8u + 1u);
 const WEIGHT_PITCH = TILE_KEYS / 8u + 1u;
 const OCTETS = FIRST_WEIGHT + ROWS * WEIGHT_PITCH;
 const SCORE_PITCH = TILE_KEYS / 4u + 1u;
 const QUADS = ROWS * SCORE_PITCH;
 
-#include "common/units.wgsl"
-
-// The units across a head's features and across its values.
-const FEATURE_UNITS = TILE_WIDTH / UNIT_K;
-const SUM_UNITS = TILE_WIDTH / UNIT_N;
+#include "common/head_units.wgsl"
 
 var<workgroup> pooled: array<f32, THREADS>;
 // One more than the last block in which sums had to be rescaled.
 var<workgroup> rescaled: atomic<u32>;
-var<private> queries: array<LeftUnit, EACH_M * FEATURE_UNITS>;
-var<private> sums: array<SumUnit, EACH_M * SUM_UNITS>;
-var<private> fetched: array<vec4u, TURNS>;
 var<private> held: array<vec4f, HELD>;
-
-fn len_of(slot: u32) -> u32 { return select(size_of(0u), params.width, slot == VALUES); }
-
-// Starts the loads of TILE_KEYS lines from `first` on. Coordinates are clamped, as a branch would
-// make each load wait for the one before.
-fn fetch_lines(slot: u32, thread: u32, job: Job, first: u32) {
-    for (var turn = 0u; turn < TURNS; turn++) { // unroll
-        let octet = turn * THREADS + thread;
-        let line = first + octet / ACROSS;
-        let of_key = base_of(slot, job) + min(line, params.keys - 1u) * stride_of(slot, 1u);
-        let start = select(of_key, row_start(slot, job, line), slot == QUERIES);
-        let column = min(octet % ACROSS * 8u, len_of(slot) - 8u);
-        fetched[turn] = read_vector(slot, (start + column) / 2u);
-    }
-}
-
-// Puts the first `count` lines that were fetched into shared memory, with zeros around them.
-fn stage_lines(slot: u32, thread: u32, count: u32) {
-    for (var turn = 0u; turn < TURNS; turn++) { // unroll
-        let octet = turn * THREADS + thread;
-        let present = octet / ACROSS < count && octet % ACROSS * 8u < len_of(slot);
-        let words = select(vec4u(0u), fetched[turn], present);
-        if octet < TILE_KEYS * ACROSS {
-            put_octet(octet + octet / ACROSS, words);
-        }
-    }
-}
-
-// The first row of a subgroup's unit.
-fn row_at(subgroup: u32, i: u32) -> u32 { return (subgroup * EACH_M + i) * UNIT_M; }
-
-fn load_queries(subgroup: u32, thread: u32, job: Job) {
-    for (var first = 0u; first < ROWS; first += TILE_KEYS) {
-        fetch_lines(QUERIES, thread, job, job.corner.x + first);
-        stage_lines(QUERIES, thread, TILE_KEYS);
-        workgroupBarrier();
-        for (var i = 0u; i < EACH_M * FEATURE_UNITS; i++) { // unroll
-            let line = row_at(subgroup, i / FEATURE_UNITS) - first;
-            if line < TILE_KEYS {
-                queries[i] = left_unit(line * PITCH + i % FEATURE_UNITS * UNIT_K / 8u, PITCH, true);
-            }
-        }
-        workgroupBarrier();
-    }
-}
 
 // The dot products of the subgroup's rows with one unit of keys, into shared memory.
 fn multiply_keys(subgroup: u32, key: u32) {
@@ -213,14 +155,14 @@ fn run(group: u32, subgroup: u32, thread: u32) {
 
     fetch_lines(KEYS, thread, job, job.begin);
     for (var block = job.begin; block < job.end; block += TILE_KEYS) {
-        stage_lines(KEYS, thread, job.end - block);
+        stage_lines(KEYS, 0u, thread, job.end - block);
         workgroupBarrier();
         fetch_lines(VALUES, thread, job, block);
         for (var key = 0u; key < TILE_KEYS; key += UNIT_N) {
             multiply_keys(subgroup, key);
         }
         workgroupBarrier();
-        stage_lines(VALUES, thread, job.end - block);
+        stage_lines(VALUES, 0u, thread, job.end - block);
         fetch_lines(KEYS, thread, job, block + TILE_KEYS);
         let own = hold_scores(thread, block + column, seen, masks);
         pooled[thread] = own;

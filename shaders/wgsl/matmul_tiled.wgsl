@@ -127,6 +127,19 @@ fn multiply_slab(own: vec2u, slab: u32) {
     }
 }
 
+// Finishes the thread's next two rows, and moves the later ones up. So the program is not compiled
+// for every row.
+fn finish_rows(job: Job, own: vec2u, done: u32) {
+    for (var i = 0u; i < 2u * QUADS_N; i++) { // unroll
+        let row = job.corner.x + (own.x + done / 4u * THREADS_M) * 4u + done % 4u + i / QUADS_N;
+        let column = job.corner.y + (own.y + i % QUADS_N * THREADS_N) * 4u;
+        finish_quad(job.matrix, row, column, sums[i]);
+    }
+    for (var i = 0u; i < (EACH_M - 2u) * QUADS_N; i++) { // unroll
+        sums[i] = sums[i + 2u * QUADS_N];
+    }
+}
+
 fn run(group: u32, thread: u32) {
     let job = job_of(group);
     for (var i = 0u; i < BLOCKS_EACH * FOLDED; i++) { // unroll
@@ -153,12 +166,7 @@ fn run(group: u32, thread: u32) {
             slab = SLAB - slab;
         }
     }
-
-    for (var i = 0u; i < EACH_M; i++) { // unroll
-        let row = job.corner.x + (own.x + i / 4u * THREADS_M) * 4u + i % 4u;
-        for (var j = 0u; j < QUADS_N; j++) { // unroll
-            let column = job.corner.y + (own.y + j * THREADS_N) * 4u;
-            finish_quad(job.matrix, row, column, sums[i * QUADS_N + j]);
-        }
+    for (var done = 0u; done < EACH_M; done += 2u) {
+        finish_rows(job, own, done);
     }
 }

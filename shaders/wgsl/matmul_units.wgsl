@@ -1,9 +1,9 @@
 // A product of half-precision matrices on matrix units, one tile of the result for each workgroup
 // and EACH_M by EACH_N units of it for each subgroup.
 //
-// A slab of both operands, TILE_K deep, passes through shared memory, while the next one is on its
-// way into registers. It keeps each operand's own orientation, so that all copies are of aligned
-// octets; the units transpose as they load.
+// A slab of both operands, TILE_K deep, passes through shared memory, while the next two are on
+// their way into registers. It keeps each operand's own orientation, so that all copies are of
+// aligned octets; the units transpose as they load.
 
 #include "common/product.wgsl"
 
@@ -24,6 +24,8 @@ const QUADS = THREADS / SUBGROUP * UNIT_QUADS;
 #include "common/units.wgsl"
 
 var<private> sums: array<SumUnit, EACH_M * EACH_N>;
+var<private> rows: array<LeftUnit, EACH_M>;
+var<private> columns: array<RightUnit, EACH_N>;
 // The octet that a thread moves on each turn, and where it would lie at k = 0.
 var<private> fetched: array<vec4u, TURNS>;
 var<private> origins: array<u32, TURNS>;
@@ -31,17 +33,20 @@ var<private> origins: array<u32, TURNS>;
 fn slot_at(turn: u32) -> u32 { return select(RIGHT, LEFT, turn < LEFT_TURNS); }
 fn across(slot: u32) -> u32 { return select(RIGHT_ACROSS, LEFT_ACROSS, slot == LEFT); }
 
-// The number within its operand's slab of the octet that a thread moves on a turn.
-fn octet_at(turn: u32, thread: u32) -> u32 {
-    return select(turn - LEFT_TURNS, turn, turn < LEFT_TURNS) * THREADS + thread;
+// The line of its operand's slab that a thread moves an octet of on a turn.
+fn line_at(turn: u32, thread: u32) -> u32 {
+    let octets = across(slot_at(turn));
+    let line = thread / octets;
+    // Eight threads store at once. Two lines of four octets share no bank if they are four apart.
+    let spread = line / 8u * 8u + line % 2u * 4u + line / 2u % 4u;
+    let earlier = select(turn - LEFT_TURNS, turn, turn < LEFT_TURNS) * (THREADS / octets);
+    return earlier + select(line, spread, octets == 4u && THREADS % 32u == 0u);
 }
 
 // The row or column at which that octet starts in the slab, and its k.
 fn place_at(turn: u32, thread: u32) -> vec2u {
-    let slot = slot_at(turn);
-    let octet = octet_at(turn, thread);
-    let place = vec2u(octet / across(slot), octet % across(slot) * 8u);
-    return select(place.yx, place, follows_k(slot));
+    let place = vec2u(line_at(turn, thread), thread % across(slot_at(turn)) * 8u);
+    return select(place.yx, place, follows_k(slot_at(turn)));
 }
 
 // Where such a place lies in shared memory.
@@ -59,7 +64,7 @@ fn find_origins(thread: u32, job: Job) {
         let last = last_start(side_of(slot), !follows_k(slot));
         let side = min(job.corner[slot] + place_at(turn, thread).x, last);
         let offset = select(side * side_stride(slot), window_offset(side), is_folded(slot));
-        origins[turn] = job.bases[slot] + offset;
+        origins[turn] = (job.bases[slot] + offset) / 8u;
     }
 }
 
@@ -68,8 +73,9 @@ fn fetch_slab(thread: u32, first: u32) {
     for (var turn = 0u; turn < TURNS; turn++) { // unroll
         let slot = slot_at(turn);
         let k = min(first + place_at(turn, thread).y, last_start(params.k, follows_k(slot)));
-        let offset = select(k * term_stride(slot), tap_offset(k), is_folded(slot));
-        fetched[turn] = read_vector(slot, (origins[turn] + offset) / 2u);
+        let plain = select(k * u32(i32(term_stride(slot)) >> 3u), k / 8u, follows_k(slot));
+        let offset = select(plain, tap_offset(k) / 8u, is_folded(slot));
+        fetched[turn] = read_vector(slot, (origins[turn] + offset) * 4u);
     }
 }
 
@@ -79,7 +85,7 @@ fn stage_slab(thread: u32, depth: u32) {
         let count = select(RIGHT_COUNT, LEFT_COUNT, turn < LEFT_TURNS);
         let place = place_at(turn, thread);
         let words = select(fetched[turn], vec4u(0u), RAGGED_K != 0u && place.y >= depth);
-        if count % THREADS == 0u || octet_at(turn, thread) < count {
+        if count % THREADS == 0u || line_at(turn, thread) < count / across(slot_at(turn)) {
             put_octet(index_of(slot_at(turn), place), words);
         }
     }
@@ -87,41 +93,50 @@ fn stage_slab(thread: u32, depth: u32) {
 
 // The first row and column, within the tile, of a subgroup's units.
 fn corner_of(subgroup: u32) -> vec2u {
-    let columns = max(TILE_N / (EACH_N * UNIT_N), 1u);
-    return vec2u(subgroup / columns * EACH_M * UNIT_M, subgroup % columns * EACH_N * UNIT_N);
+    let abreast = max(TILE_N / (EACH_N * UNIT_N), 1u);
+    return vec2u(subgroup / abreast * EACH_M * UNIT_M, subgroup % abreast * EACH_N * UNIT_N);
 }
 
-fn multiply_units(own: vec2u, k: u32) {
-    var columns: array<RightUnit, EACH_N>;
+fn load_units(own: vec2u, k: u32) {
+    for (var i = 0u; i < EACH_M; i++) { // unroll
+        let first = index_of(LEFT, vec2u(own.x + i * UNIT_M, k));
+        rows[i] = left_unit(first, LEFT_ACROSS + 1u, follows_k(LEFT));
+    }
     for (var j = 0u; j < EACH_N; j++) { // unroll
         let first = index_of(RIGHT, vec2u(own.y + j * UNIT_N, k));
         columns[j] = right_unit(first, RIGHT_ACROSS + 1u, follows_k(RIGHT));
     }
-    for (var i = 0u; i < EACH_M; i++) { // unroll
-        let first = index_of(LEFT, vec2u(own.x + i * UNIT_M, k));
-        let rows = left_unit(first, LEFT_ACROSS + 1u, follows_k(LEFT));
-        for (var j = 0u; j < EACH_N; j++) { // unroll
-            sums[i * EACH_N + j] = multiply_add(rows, columns[j], sums[i * EACH_N + j]);
-        }
+}
+
+fn multiply_units() {
+    for (var i = 0u; i < EACH_M * EACH_N; i++) { // unroll
+        sums[i] = multiply_add(rows[i / EACH_N], columns[i % EACH_N], sums[i]);
     }
 }
 
-// Finishes each subgroup's unit with this number. It is not a constant, so that the program is
-// compiled once and not for every unit.
+// Finishes BATCH of a subgroup's units from `number` on. That is not a constant, so that the
+// program is not compiled for every unit.
 fn finish_units(subgroup: u32, thread: u32, job: Job, number: u32) {
+    var batch: array<SumUnit, BATCH>;
     for (var i = 0u; i < EACH_M * EACH_N; i++) { // unroll
-        if i == number {
-            put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, sums[i]);
+        if i < BATCH || i / BATCH * BATCH == number {
+            batch[i % BATCH] = sums[i];
         }
     }
-    workgroupBarrier();
-    let corner = job.corner + vec2u(number / EACH_N * UNIT_M, number % EACH_N * UNIT_N);
-    for (var quad = thread; quad < QUADS; quad += THREADS) {
-        let within = vec2u(quad * 4u / UNIT_N % UNIT_M, quad * 4u % UNIT_N);
-        let place = corner + corner_of(quad / UNIT_QUADS) + within;
-        finish_quad(job.matrix, place.x, place.y, quads[quad]);
+    for (var i = 0u; i < BATCH; i++) { // unroll
+        put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, batch[i]);
+        unit_barrier();
+        let unit = vec2u((number + i) / EACH_N * UNIT_M, (number + i) % EACH_N * UNIT_N);
+        for (var turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) { // unroll
+            let quad = turn * SUBGROUP + thread % SUBGROUP;
+            let within = vec2u(quad * 4u / UNIT_N, quad * 4u % UNIT_N);
+            let place = job.corner + corner_of(subgroup) + unit + within;
+            if UNIT_QUADS >= SUBGROUP || quad < UNIT_QUADS {
+                finish_quad(job.matrix, place.x, place.y, quads[subgroup * UNIT_QUADS + quad]);
+            }
+        }
+        unit_barrier();
     }
-    workgroupBarrier();
 }
 
 fn run(group: u32, subgroup: u32, thread: u32) {
@@ -131,17 +146,23 @@ fn run(group: u32, subgroup: u32, thread: u32) {
     }
     find_origins(thread, job);
     fetch_slab(thread, job.begin);
+    stage_slab(thread, job.end - job.begin);
+    fetch_slab(thread, job.begin + TILE_K);
+    workgroupBarrier();
     for (var first = job.begin; first < job.end; first += TILE_K) {
-        stage_slab(thread, job.end - first);
-        workgroupBarrier();
-        // The last turn fetches its own slab again, which is in cache, rather than branch.
-        fetch_slab(thread, select(first, first + TILE_K, first + TILE_K < job.end));
-        for (var k = 0u; k < TILE_K; k += UNIT_K) {
-            multiply_units(corner_of(subgroup), k);
+        for (var i = 0u; i < TILE_K / UNIT_K - 1u; i++) { // unroll
+            load_units(corner_of(subgroup), i * UNIT_K);
+            multiply_units();
         }
+        // The slab's last products keep the units busy while it is replaced.
+        load_units(corner_of(subgroup), TILE_K - UNIT_K);
+        workgroupBarrier();
+        stage_slab(thread, job.end - first - TILE_K);
+        fetch_slab(thread, first + 2u * TILE_K);
+        multiply_units();
         workgroupBarrier();
     }
-    for (var number = 0u; number < EACH_M * EACH_N; number++) {
+    for (var number = 0u; number < EACH_M * EACH_N; number += BATCH) {
         finish_units(subgroup, thread, job, number);
     }
 }

@@ -68,22 +68,27 @@ fn store_along(job: Job, thread: u32, done: u32) {
     }
 }
 
+fn load_along(job: Job, along: u32) {
+    if along < job.len {
+        load_run(SOURCE, job.start + along);
+    }
+}
+
 // A team moves along one line, a run for each thread at a time.
 fn scan_along(job: Job, thread: u32) {
     let team = 1u << params.team_log2;
     var carry = carry_into(job, 0u);
     var side = 0u;
+    load_along(job, job.member * LANES);
     for (var done = 0u; done < params.chunk_len; done += team * LANES) {
-        let along = done + job.member * LANES;
-        if along < job.len {
-            load_run(SOURCE, job.start + along);
-        }
         // Lanes past the end hold anything, but only positions past the end depend on them.
         var total = identity();
         for (var lane = 0u; lane < LANES; lane++) { // unroll
             total = join(total, lane_of(SOURCE, lane));
             set_lane(RESULT, lane, total);
         }
+        // The next run arrives during the team's scan.
+        load_along(job, done + (team + job.member) * LANES);
         for (var span = 1u; span <= team; span *= 2u) {
             side = THREADS - side;
             shared_totals[side + thread] = total;

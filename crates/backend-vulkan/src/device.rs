@@ -48,8 +48,12 @@ fn inspect(instance: &Instance, physical: vk::PhysicalDevice) -> Option<(u8, Dev
         return None;
     }
     let mut memory = vk::PhysicalDeviceMaintenance3Properties::default();
+    let mut driver = vk::PhysicalDeviceDriverProperties::default();
     let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut memory);
-    // SAFETY: both the instance and the device have Vulkan 1.1.
+    if properties.api_version >= vk::API_VERSION_1_2 {
+        chain = chain.push_next(&mut driver);
+    }
+    // SAFETY: the device has the version of each structure.
     unsafe { raw.get_physical_device_properties2(physical, &mut chain) };
 
     let binding = memory.max_memory_allocation_size.min(limits.max_storage_buffer_range.into());
@@ -59,6 +63,7 @@ fn inspect(instance: &Instance, physical: vk::PhysicalDevice) -> Option<(u8, Dev
             .max_compute_work_group_invocations
             .min(limits.max_compute_work_group_size[0]),
         shared_memory: limits.max_compute_shared_memory_size,
+        rounds_halves: driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
         units: (properties.api_version >= vk::API_VERSION_1_3)
             .then(|| units::find(instance, physical))
             .flatten(),
@@ -93,7 +98,8 @@ impl Device {
         let subset = khr::portability_subset::NAME;
         let is_subset =
             offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(subset));
-        let mut features = adapter.capabilities.units.map(|units| units::Features::new(units.bf16));
+        let mut features =
+            adapter.capabilities.units.map(|units| units::Features::new(units.bf16, units.open));
         let names = features.iter().flat_map(units::Features::extensions);
         let extensions = Vec::from_iter(names.chain(is_subset.then_some(subset)).map(CStr::as_ptr));
 

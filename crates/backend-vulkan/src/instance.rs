@@ -78,6 +78,9 @@ impl Instance {
             vk::Result::ERROR_LAYER_NOT_PRESENT => {
                 no_device("the validation layer is not installed")
             }
+            vk::Result::ERROR_EXTENSION_NOT_PRESENT if validate => {
+                no_device("the Vulkan loader is too old for the validation layer")
+            }
             _ => no_device(format_args!("no usable driver: {code}")),
         })?;
         let mut instance = Self { raw, entry, messenger: None, complaint: Box::default() };

@@ -27,17 +27,40 @@ unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for Bf16Features {}
 // SAFETY: as above.
 unsafe impl vk::ExtendsDeviceCreateInfo for Bf16Features {}
 
+// Nor does it know `VK_NV_cooperative_matrix2`.
+const OPEN_EXTENSION: &CStr = c"VK_NV_cooperative_matrix2";
+const OPEN_FEATURES: vk::StructureType = vk::StructureType::from_raw(1_000_593_000);
+
+/// `VkPhysicalDeviceCooperativeMatrix2FeaturesNV`.
+#[repr(C)]
+struct OpenFeatures {
+    kind: vk::StructureType,
+    next: *mut c_void,
+    /// Workgroup scope and flexible dimensions.
+    shapes: [vk::Bool32; 2],
+    /// Reductions, conversions and operations on each element.
+    used: [vk::Bool32; 3],
+    /// Tensor addressing and block loads.
+    loads: [vk::Bool32; 2],
+}
+
+// SAFETY: it has the layout of a structure that may be in this chain.
+unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for OpenFeatures {}
+// SAFETY: as above.
+unsafe impl vk::ExtendsDeviceCreateInfo for OpenFeatures {}
+
 /// The features that kernels on matrix units need.
 pub(crate) struct Features {
     v12: vk::PhysicalDeviceVulkan12Features<'static>,
     v13: vk::PhysicalDeviceVulkan13Features<'static>,
     matrix: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
     bf16: Option<Bf16Features>,
+    open: Option<OpenFeatures>,
 }
 
 impl Features {
     /// All of them, switched on.
-    pub(crate) fn new(bf16: bool) -> Self {
+    pub(crate) fn new(bf16: bool, open: bool) -> Self {
         let v12 = vk::PhysicalDeviceVulkan12Features::default();
         let matrix = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default();
         Self {
@@ -45,7 +68,9 @@ impl Features {
                 .vulkan_memory_model(true)
                 .vulkan_memory_model_device_scope(true)
                 .shader_float16(true),
-            v13: vk::PhysicalDeviceVulkan13Features::default().compute_full_subgroups(true),
+            v13: vk::PhysicalDeviceVulkan13Features::default()
+                .compute_full_subgroups(true)
+                .maintenance4(true),
             matrix: matrix.cooperative_matrix(true),
             bf16: bf16.then_some(Bf16Features {
                 kind: BF16_FEATURES,
@@ -54,6 +79,13 @@ impl Features {
                 dot_product: vk::FALSE,
                 cooperative_matrix: vk::TRUE,
             }),
+            open: open.then_some(OpenFeatures {
+                kind: OPEN_FEATURES,
+                next: std::ptr::null_mut(),
+                shapes: [vk::FALSE; 2],
+                used: [vk::TRUE; 3],
+                loads: [vk::FALSE; 2],
+            }),
         }
     }
 
@@ -61,6 +93,7 @@ impl Features {
         [khr::cooperative_matrix::NAME]
             .into_iter()
             .chain(self.bf16.is_some().then_some(BF16_EXTENSION))
+            .chain(self.open.is_some().then_some(OPEN_EXTENSION))
     }
 
     pub(crate) fn enable<'a>(
@@ -69,6 +102,7 @@ impl Features {
     ) -> vk::DeviceCreateInfo<'a> {
         let info =
             info.push_next(&mut self.v12).push_next(&mut self.v13).push_next(&mut self.matrix);
+        let info = self.open.iter_mut().fold(info, |info, open| info.push_next(open));
         self.bf16.iter_mut().fold(info, |info, bf16| info.push_next(bf16))
     }
 }
@@ -83,10 +117,11 @@ pub(crate) fn find(instance: &Instance, physical: vk::PhysicalDevice) -> Option<
         return None;
     }
 
-    let mut found = Features::new(offers(BF16_EXTENSION));
-    let Features { v12, v13, matrix, bf16 } = &mut found;
+    let mut found = Features::new(offers(BF16_EXTENSION), offers(OPEN_EXTENSION));
+    let Features { v12, v13, matrix, bf16, open } = &mut found;
     let features =
         vk::PhysicalDeviceFeatures2::default().push_next(v12).push_next(v13).push_next(matrix);
+    let features = open.iter_mut().fold(features, |features, open| features.push_next(open));
     let mut features = bf16.iter_mut().fold(features, |features, bf16| features.push_next(bf16));
     let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
     let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
@@ -115,6 +150,7 @@ pub(crate) fn find(instance: &Instance, physical: vk::PhysicalDevice) -> Option<
         shape,
         subgroup: subgroups.subgroup_size,
         bf16,
+        open: found.open.is_some_and(|open| open.used == [vk::TRUE; 3]),
     })
 }
 

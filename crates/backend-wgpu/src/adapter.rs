@@ -24,7 +24,11 @@ impl Api for WgpuDriver {
         let (info, adapter) = choose(Self::NAME, adapters().await, options)?;
         let limits = if options.portable { wgpu::Limits::default() } else { adapter.limits() };
         let units = matrix_units(&adapter).filter(|_| !options.portable);
-        let capabilities = Capabilities { units, ..capabilities(&limits) };
+        let capabilities = Capabilities {
+            rounds_halves: rounds_halves(&adapter.get_info()),
+            units,
+            ..capabilities(&limits)
+        };
         let mut descriptor = wgpu::DeviceDescriptor {
             label: Some("tercet"),
             required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
@@ -88,7 +92,12 @@ fn matrix_units(adapter: &wgpu::Adapter) -> Option<MatrixUnits> {
         usable && square && types == [CooperativeScalarType::F16, CooperativeScalarType::F32]
     });
     let shape = MatrixUnits::best_shape(shapes.map(|form| [form.m_size; 3]))?;
-    Some(MatrixUnits { shape, subgroup, bf16: false })
+    Some(MatrixUnits { shape, subgroup, bf16: false, open: false })
+}
+
+/// NVIDIA's own Vulkan driver is known to.
+fn rounds_halves(info: &wgpu::AdapterInfo) -> bool {
+    info.backend == wgpu::Backend::Vulkan && info.driver == "NVIDIA"
 }
 
 pub(crate) fn capabilities(limits: &wgpu::Limits) -> Capabilities {
@@ -99,6 +108,6 @@ pub(crate) fn capabilities(limits: &wgpu::Limits) -> Capabilities {
             .max_compute_invocations_per_workgroup
             .min(limits.max_compute_workgroup_size_x),
         shared_memory: limits.max_compute_workgroup_storage_size,
-        units: None,
+        ..Capabilities::PORTABLE
     }
 }

@@ -217,6 +217,32 @@ pub enum Op {
         /// The parameters.
         params: Vec<u8>,
     },
+
+    /// Fast: [`Op::QuantMatvec`] of the first three inputs, then [`Op::Pointwise`] as in
+    /// [`Op::MatmulMap`].
+    QuantMatvecMap(Quant, Program),
+
+    /// Fast: the gradient of an [`Op::Norm`] without a bias. The inputs have one shape and one type:
+    /// the values, the gradient of the result, then the scale if there is one. The outputs are the
+    /// values' gradient, and `f32[rows, 2]`: each row's mean, or 0, and the inverse of its divisor.
+    NormGradient(Norm),
+
+    /// Fast: one of the two steps that give the gradients of an [`Op::Attention`]. The inputs are
+    /// its queries, keys and values, then the gradient of its result, then a fifth, then its mask.
+    ///
+    /// In the first step the fifth is attention's result. The outputs are the queries' gradient,
+    /// and four `f32` for each query, whose meaning is the backend's own. In the second step the
+    /// fifth is those, and the outputs are the gradients `[batch.., keys, ..]` of the keys and the
+    /// values.
+    #[non_exhaustive]
+    AttentionGradient {
+        /// As in [`Op::Attention`].
+        scale: f64,
+        /// As in [`Op::Attention`].
+        causal_offset: isize,
+        /// Whether this is the second step.
+        of_keys: bool,
+    },
 }
 
 /// `d / sqrt(mean(d * d) + epsilon) * scale + bias` over rows, where `d` is the values, or their
@@ -280,6 +306,9 @@ impl Op {
             Self::Conv(_) => "conv",
             Self::Dequantize(_) => "dequantize",
             Self::QuantMatvec(_) => "quant_matvec",
+            Self::QuantMatvecMap(..) => "quant_matvec_map",
+            Self::NormGradient(_) => "norm_gradient",
+            Self::AttentionGradient { .. } => "attention_gradient",
             Self::Kernel { kernel, .. } => kernel.name(),
         }
     }
@@ -287,9 +316,10 @@ impl Op {
     /// The op's pointwise program, if it has one.
     pub fn program(&self) -> Option<&Program> {
         match self {
-            Self::Pointwise(program) | Self::MapReduce(program, ..) | Self::MatmulMap(program) => {
-                Some(program)
-            }
+            Self::Pointwise(program)
+            | Self::MapReduce(program, ..)
+            | Self::MatmulMap(program)
+            | Self::QuantMatvecMap(_, program) => Some(program),
             _ => None,
         }
     }
@@ -321,4 +351,10 @@ pub enum FastOp {
     Dequantize,
     /// [`Op::QuantMatvec`].
     QuantMatvec,
+    /// [`Op::QuantMatvecMap`].
+    QuantMatvecMap,
+    /// [`Op::NormGradient`].
+    NormGradient,
+    /// [`Op::AttentionGradient`].
+    AttentionGradient,
 }

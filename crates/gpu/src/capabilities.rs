@@ -9,6 +9,9 @@ pub struct Capabilities {
     pub max_threads: u32,
     /// The bytes of shared memory that a workgroup can have.
     pub shared_memory: u32,
+    /// Whether the shaders' own conversion to f16 rounds to nearest, overflows to infinity and keeps
+    /// subnormals. No API promises or reports that.
+    pub rounds_halves: bool,
     /// Its matrix units, if kernels can use them.
     pub units: Option<MatrixUnits>,
 }
@@ -22,6 +25,9 @@ pub struct MatrixUnits {
     pub subgroup: u32,
     /// Whether bf16 works too.
     pub bf16: bool,
+    /// Whether a kernel can reduce a row of sums, learn where an element lies, and turn sums into a
+    /// factor, as with `VK_NV_cooperative_matrix2`.
+    pub open: bool,
 }
 
 impl MatrixUnits {
@@ -38,6 +44,7 @@ impl Capabilities {
         max_binding_size: 128 << 20,
         max_threads: 256,
         shared_memory: 16 << 10,
+        rounds_halves: false,
         units: None,
     };
 

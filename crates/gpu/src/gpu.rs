@@ -139,13 +139,12 @@ impl<D: 'static> Backend for Gpu<D> {
     }
 
     fn supports(&self, op: FastOp) -> bool {
-        use FastOp::{
-            Attention, Conv, Dequantize, MapReduce, MatmulMap, Norm, QuantMatvec, Softmax,
-        };
-        matches!(
-            op,
-            MapReduce | MatmulMap | Softmax | Norm | Attention | Conv | Dequantize | QuantMatvec
-        )
+        use FastOp::*;
+        let fused = matches!(op, MapReduce | MatmulMap | QuantMatvecMap);
+        let gradients = matches!(op, NormGradient | AttentionGradient);
+        fused
+            || gradients
+            || matches!(op, Softmax | Norm | Attention | Conv | Dequantize | QuantMatvec)
     }
 
     fn allocate(&self, size: usize) -> Result<Buffer> {

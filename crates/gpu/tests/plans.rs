@@ -17,7 +17,7 @@ fn planned(step: Result<Step>) -> Plan {
 
 /// On a device with matrix units for f16 alone.
 fn planned_on_units(step: Result<Step>) -> Plan {
-    let units = Some(MatrixUnits { shape: [16; 3], subgroup: 32, bf16: false });
+    let units = Some(MatrixUnits { shape: [16; 3], subgroup: 32, bf16: false, open: false });
     let device = Capabilities { units, shared_memory: 48 << 10, ..Capabilities::PORTABLE };
     plan(&step.unwrap(), &device, &Rules::default()).unwrap()
 }

@@ -16,7 +16,8 @@ const LARGE: Capabilities = Capabilities {
     max_binding_size: 1 << 31,
     max_threads: 1024,
     shared_memory: 48 << 10,
-    units: Some(MatrixUnits { shape: [16; 3], subgroup: 32, bf16: true }),
+    rounds_halves: true,
+    units: Some(MatrixUnits { shape: [16; 3], subgroup: 32, bf16: true, open: true }),
 };
 
 fn dtypes() -> impl Iterator<Item = DType> + Clone {
@@ -76,14 +77,21 @@ fn steps(family: &str, dtype: DType) -> Vec<Step> {
             "softmax" => vec![Step::softmax(rows < 100, x, out(&shape))],
             "norm" => {
                 let affine = [(); 2].map(|()| Some(broadcast(&out(&[columns]), &shape)));
-                vec![Step::norm(columns, rows < 100, 1e-5, x, affine, out(&shape))]
+                let (inputs, scale) = ([x.clone(), out(&shape)], affine[0].clone());
+                let outputs = [out(&shape), view(DType::F32, &[rows, 2])];
+                vec![
+                    Step::norm(columns, rows < 100, 1e-5, x, affine, out(&shape)),
+                    Step::norm_gradient(columns, rows < 100, 1e-5, inputs, scale, outputs),
+                ]
             }
             "index" => vec![
                 Step::gather("g", x.clone(), 0, broadcast(&longs(&[rows, 1]), &shape), out(&shape)),
                 Step::scatter("s", Some(join), x, 0, longs(&[rows]), out(&[9, columns])),
             ],
             "matmul" if dtype == DType::Bool => vec![],
-            "matmul" => vec![Step::matmul(x, out(&[columns, 64]), out(&[rows, 64]))],
+            "matmul" => {
+                [64, 1].map(|n| Step::matmul(x.clone(), out(&[columns, n]), out(&[rows, n]))).into()
+            }
             "conv" => {
                 let slides = [Slide { start: 0, stride: 1, dilation: 1 }; 3];
                 let (image, filters) = (out(&[2, 9, 1, 9, columns]), out(&[columns, 9, 1, 3, 1]));
@@ -94,7 +102,19 @@ fn steps(family: &str, dtype: DType) -> Vec<Step> {
                 let operands =
                     [out(&[4, 40, columns]), out(&[2, rows, columns]), out(&[2, rows, 64])];
                 let mask = (rows < 100).then(|| view(DType::Bool, &[4, 40, rows]));
-                vec![Step::attention(1.0, None, operands, mask, out(&[4, 40, 64]))]
+                let (result, summaries) = (|| out(&[4, 40, 64]), || view(DType::F32, &[4, 40, 4]));
+                let like = |i: usize| out(operands[i].layout.shape());
+                let gradient = |of_keys, known, outputs| {
+                    let inputs = [like(0), like(1), like(2), result(), known];
+                    Step::attention_gradient(1.0, None, of_keys, inputs, mask.clone(), outputs)
+                };
+                let mut steps =
+                    vec![Step::attention(1.0, None, operands.clone(), mask.clone(), result())];
+                if columns <= Step::MAX_GRADIENT_HEAD {
+                    steps.push(gradient(false, result(), [like(0), summaries()]));
+                    steps.push(gradient(true, summaries(), [like(1), like(2)]));
+                }
+                steps
             }
             "quant" if rows > 64 || columns > 64 => vec![],
             "quant" => Vec::from_iter(Quant::ALL.iter().flat_map(|&quant| {
@@ -152,8 +172,9 @@ fn check_wgsl(variant: &Variant) -> Result<(), String> {
 #[test]
 fn every_wgsl_variant_is_valid() {
     let mut variants = variants();
-    // WGSL has no bf16, so wgpu reports no units for it.
+    // WGSL has no bf16, so wgpu reports no units for it, and no open ones.
     variants.retain(|variant| variant.unit_format() != Some(Format::BF16));
+    variants.retain(|variant| !variant.kernel().opens_units());
     let errors: BTreeSet<_> =
         variants.iter().filter_map(|variant| check_wgsl(variant).err()).collect();
     assert!(errors.is_empty(), "\n{}", Vec::from_iter(errors).join("\n"));
@@ -171,8 +192,9 @@ fn every_spirv_module_is_valid() {
     for (kernel, spirv) in &modules {
         let path = folder.path().join("module.spv");
         std::fs::write(&path, bytemuck::cast_slice(spirv)).unwrap();
+        let version = if spirv[1] > 0x1_0300 { "vulkan1.3" } else { "vulkan1.1" };
         let run = std::process::Command::new(&validator)
-            .args(["--target-env", "vulkan1.1"])
+            .args(["--target-env", version])
             .arg(&path)
             .output();
         let run = run.expect("spirv-val is installed; `cargo xtask shaders` provides it");

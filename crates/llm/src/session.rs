@@ -73,11 +73,9 @@ impl Session {
     /// If there are no tokens, they pass the capacity or the vocabulary, or a device fails.
     pub fn feed(&mut self, tokens: &[u32]) -> Result<Tensor> {
         self.check(self.tokens.len(), tokens)?;
-        let mut logits = None;
-        for chunk in tokens.chunks(self.chunk) {
-            logits = Some(self.advance(chunk, 1)?);
-        }
-        logits.expect("there are tokens").squeeze(0)
+        let (earlier, last) = tokens.split_at((tokens.len() - 1) / self.chunk * self.chunk);
+        earlier.chunks(self.chunk).try_for_each(|chunk| self.advance(chunk, 0).map(drop))?;
+        self.advance(last, 1)?.squeeze(0)
     }
 
     /// [`Session::feed`] with the logits after each of the tokens: `f32[tokens, vocabulary]`.
@@ -143,7 +141,8 @@ impl Session {
         Err(Error::new(kind, "feed", detail))
     }
 
-    /// Appends one chunk, and starts the work behind the logits of its last `wanted` tokens.
+    /// Appends one chunk, and starts the work behind the logits of its last `wanted` tokens. With
+    /// none wanted, the result means nothing.
     fn advance(&mut self, chunk: &[u32], wanted: usize) -> Result<Tensor> {
         let caches = self.caches.take().map_or_else(|| caches(&self.model, self.capacity), Ok)?;
         let logits = match chunk {
@@ -171,6 +170,11 @@ impl Session {
             let positions = Tensor::arange(start, start + len, 1, DType::I64, &stage.device)?;
             x = x.to_device(&stage.device)?;
             x = stage.forward(&x, &positions, Reach::After(start), caches)?;
+        }
+        if wanted == 0 {
+            // The last block's keys and values are all that later tokens need of it.
+            let mut values = caches.iter().flatten().flatten();
+            return values.try_for_each(|cache| cache.value().submit()).map(|()| x);
         }
         let logits = stages[stages.len() - 1].finish(x.narrow(0, len - wanted, wanted)?)?;
         drop(x);

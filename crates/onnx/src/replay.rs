@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use tercet::{Capture, DType, Device, Result, Tensor};
+use tercet::{Capture, DType, Device, ErrorKind, Result, Tensor};
 
 /// How many sets of shapes are remembered. A capture holds the memory of its intermediate values.
 const REMEMBERED: usize = 4;
@@ -13,9 +13,17 @@ pub type Interpret<'a> = &'a dyn Fn(&[Option<Tensor>]) -> Result<(Vec<Tensor>, b
 /// What the work of a run depends on: the inputs that are given, and whether ops are fused.
 type Key = (Vec<Option<(DType, Vec<usize>)>>, bool);
 
-/// Shapes whose runs read nothing back, the latest last. Their second run makes a capture.
+/// Shapes whose runs read nothing back, the latest last.
 #[derive(Default)]
-pub struct Replays(Mutex<Vec<(Key, Option<Capture>)>>);
+pub struct Replays(Mutex<Vec<(Key, State)>>);
+
+enum State {
+    /// The next run makes a capture.
+    Seen,
+    Captured(Box<Capture>),
+    /// A capture did not fit in memory, where the interpreter's values can.
+    TooLarge,
+}
 
 impl Replays {
     pub fn run(
@@ -31,29 +39,54 @@ impl Replays {
         let describe = |x: &Option<Tensor>| x.as_ref().map(|x| (x.dtype(), x.shape().to_vec()));
         let key = (inputs.iter().map(describe).collect(), device.fusion());
         // A capture is taken out while it runs, so no thread waits for another.
-        if let Some(capture) = self.take(&key) {
-            // Whatever goes wrong here, the interpreter either avoids or reports with its node.
-            if let Ok((capture, outputs)) = replay(capture, inputs, device, interpret) {
-                self.keep(key, Some(capture));
+        let capture = match self.take(&key) {
+            None => return self.interpret(key, State::Seen, inputs, interpret),
+            Some(State::TooLarge) => {
+                return self.interpret(key, State::TooLarge, inputs, interpret);
+            }
+            Some(State::Seen) => None,
+            Some(State::Captured(capture)) => Some(capture),
+        };
+        let error = match replay(capture, inputs, device, interpret) {
+            Ok((capture, outputs)) => {
+                self.keep(key, State::Captured(capture));
                 return Ok(outputs);
             }
+            Err(error) => error,
+        };
+        match error.kind() {
+            ErrorKind::OutOfMemory => self.interpret(key, State::TooLarge, inputs, interpret),
+            // A bad index is an error only of the outputs that depend on it.
+            ErrorKind::Index => self.interpret(key, State::Seen, inputs, interpret),
+            // If the interpreter fails too, it names the node.
+            _ => Err(interpret(inputs).err().unwrap_or(error)),
         }
+    }
+
+    /// Runs without a capture, and keeps `state` if the run read nothing back.
+    fn interpret(
+        &self,
+        key: Key,
+        state: State,
+        inputs: &[Option<Tensor>],
+        interpret: Interpret,
+    ) -> Result<Vec<Tensor>> {
         let (outputs, read_back) = interpret(inputs)?;
         if !read_back {
-            self.keep(key, None);
+            self.keep(key, state);
         }
         Ok(outputs)
     }
 
-    fn take(&self, key: &Key) -> Option<Option<Capture>> {
+    fn take(&self, key: &Key) -> Option<State> {
         let mut known = self.0.lock().ok()?;
         let index = known.iter().rposition(|entry| entry.0 == *key)?;
         Some(known.remove(index).1)
     }
 
-    fn keep(&self, key: Key, capture: Option<Capture>) {
+    fn keep(&self, key: Key, state: State) {
         let Ok(mut known) = self.0.lock() else { return };
-        known.push((key, capture));
+        known.push((key, state));
         if known.len() > REMEMBERED {
             known.remove(0);
         }
@@ -61,18 +94,18 @@ impl Replays {
 }
 
 fn replay(
-    capture: Option<Capture>,
+    capture: Option<Box<Capture>>,
     inputs: &[Option<Tensor>],
     device: &Device,
     interpret: Interpret,
-) -> Result<(Capture, Vec<Tensor>)> {
+) -> Result<(Box<Capture>, Vec<Tensor>)> {
     let given = Vec::from_iter(inputs.iter().flatten());
     let record = |placeholders: &[Tensor]| {
         let mut placeholders = placeholders.iter().cloned();
         let inputs = inputs.iter().map(|x| x.as_ref().and_then(|_| placeholders.next()));
         Ok(interpret(&Vec::from_iter(inputs))?.0)
     };
-    let mut capture = capture.map_or_else(|| device.capture(&given, record), Ok)?;
+    let mut capture = capture.map_or_else(|| device.capture(&given, record).map(Box::new), Ok)?;
     let outputs = capture.replay(&given)?;
     Ok((capture, outputs))
 }

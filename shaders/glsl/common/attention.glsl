@@ -56,10 +56,43 @@ uint base_of(uint slot, Job job) {
     return index;
 }
 
-// The first element of a row of the queries or the mask.
+// The number of a row among those of all batches, as a result has them: head by head.
+uint number_of(Job job, uint row) {
+    uvec2 place = split_row(row);
+    return (job.batch * size_of(2u) + place.x) * size_of(1u) + place.y;
+}
+
+// The first element of a row of an operand that has one for each query.
 uint row_start(uint slot, Job job, uint row) {
     uvec2 offsets = split_row(row) * uvec2(stride_of(slot, 2u), stride_of(slot, 1u));
     return base_of(slot, job) + offsets.x + offsets.y;
+}
+
+bool is_keyed(uint slot) { return slot == KEYS || slot == VALUES; }
+
+// The elements in a line of an operand: a key, a value, or a row of any other.
+uint len_of(uint slot) { return slot == QUERIES || slot == KEYS ? size_of(0u) : params.width; }
+
+// The first element of such a line. Those past the end repeat the last.
+uint line_start(uint slot, Job job, uint line) {
+    uint of_key = base_of(slot, job) + min(line, params.keys - 1u) * stride_of(slot, 1u);
+    return is_keyed(slot) ? of_key : row_start(slot, job, line);
+}
+
+// Starts the load of four elements of a line, from `first` on.
+uvec4 fetch_from(uint slot, Job job, uint line, uint first) {
+    uint start = line_start(slot, job, line);
+    return fetch_quad(slot, start, stride_of(slot, 0u), first, len_of(slot) - 1u);
+}
+
+// Those elements, with zeros past the line's end.
+vec4 quad_of(uint slot, uvec4 words, uint first) {
+    uvec4 places = first + uvec4(0u, 1u, 2u, 3u);
+    return mix(vec4(0.0), widen(slot, words), lessThan(places, uvec4(len_of(slot))));
+}
+
+vec4 load_quad(uint slot, Job job, uint line, uint first) {
+    return quad_of(slot, fetch_from(slot, job, line, first), first);
 }
 
 // The score of a dot product, in a row that sees `seen` keys and whose mask starts at `masks`.
@@ -72,20 +105,4 @@ float score_of(float product, uint key, uint seen, uint masks) {
         score += format_of(MASK) == BOOL ? 0.0 : to_float(mask);
     }
     return visible ? score : from_bits(SIGN_BIT | INFINITY_BITS);
-}
-
-// Stores four weighted means, from their sums and the row's reference and total weight.
-void finish_quad(Job job, uint row, uint column, vec4 sums, vec2 summary) {
-    if (row >= row_count() || column >= params.width) {
-        return;
-    }
-    uvec2 place = split_row(row);
-    uint line = ((job.batch * size_of(2u) + place.x) * size_of(1u) + place.y) * params.parts;
-    uint index = offset_of(RESULT) + (line + job.part) * params.width + column;
-    vec4 means = is_null(summary.y) ? vec4(0.0) : sums / summary.y;
-    store_quad(RESULT, index, params.width - column, means);
-    if (is_bound(SUMMARIES) && column == 0u) {
-        store(SUMMARIES, (line + job.part) * 2u, from_float(summary.x));
-        store(SUMMARIES, (line + job.part) * 2u + 1u, from_float(summary.y));
-    }
 }

@@ -68,28 +68,27 @@ uint position_of(uint matrix, uint row, uint column) {
 }
 
 // Runs the program on four neighbouring sums and stores the results. A sum stands in for the right
-// operand, as the program's first input.
+// operand, as the program's first input. Only the stores are conditional, so that the loads of
+// several quads can be in flight together.
 void finish_quad(uint matrix, uint row, uint column, vec4 quad) {
-    if (row >= params.m || column >= params.n) {
-        return;
-    }
-    uint first = position_of(matrix, row, column);
+    uvec2 place = min(uvec2(row, column), uvec2(params.m - 1u, (params.n - 1u) / 4u * 4u));
+    uint first = position_of(matrix, place.x, place.y);
     [[unroll]] for (uint i = 0u; i < (INPUTS - 1u) * (1u - RAGGED); i++) {
         load_run(RIGHT + 1u + i, first);
     }
     [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
-        uint own = position_of(matrix, row, min(column + lane, params.n - 1u));
+        uint own = position_of(matrix, place.x, min(column + lane, params.n - 1u));
         uint position = RAGGED != 0u ? own : first + lane;
         [[unroll]] for (uint i = 0u; i < (INPUTS - 1u) * RAGGED; i++) {
             set_lane(RIGHT + 1u + i, lane, load(RIGHT + 1u + i, locate(RIGHT + 1u + i, position)));
         }
         set_lane(RIGHT, lane, from_float(quad[lane]));
         evaluate(RIGHT, lane, position);
-        if (pattern_of(RESULT) != PACKED && column + lane < params.n) {
+        if (pattern_of(RESULT) != PACKED && row < params.m && column + lane < params.n) {
             store(RESULT, offset_of(RESULT) + position, lane_of(RESULT, lane));
         }
     }
-    if (pattern_of(RESULT) == PACKED) {
+    if (pattern_of(RESULT) == PACKED && row < params.m && column < params.n) {
         store_packed(RESULT, offset_of(RESULT) + first, LANES);
     }
 }

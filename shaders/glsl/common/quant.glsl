@@ -3,7 +3,7 @@
 // A *portion* is the weights whose low bits fill one vector of a body. It has PIECES pieces of 16
 // neighbouring weights, which take its bits in turn.
 
-#include "common/quads.glsl"
+#include "common/runs.glsl"
 
 const uint PORTIONS = BLOCK_LEN / (16u * PIECES);
 // The values of SCALING.
@@ -41,24 +41,13 @@ uint head_number(uint head, uint field, uint index) {
     return (head_bits(head + place.x) >> place.y) & field_mask(field);
 }
 
-// The place in its block of a portion's first weight.
-uint portion_start(uint index) {
+// Starts the load of a block's portion with this number.
+Portion portion_at(uint block, uint own) {
+    uint body = offset_of(BODIES) + block * BODY_SIZE;
     uint vectors = max(field_run(LOW_FIELD) / 16u, 1u);
-    uint own = index % PORTIONS;
-    return (own / vectors * PIECES * vectors + own % vectors) * 16u;
-}
-
-// The number of the first weight in a piece of portion `index`.
-uint piece_start(uint index, uint piece) {
-    return index / PORTIONS * BLOCK_LEN + portion_start(index) + piece * field_run(LOW_FIELD);
-}
-
-// Starts the load of a portion. They are numbered through all blocks.
-Portion portion_at(uint index) {
-    uint body = offset_of(BODIES) + index / PORTIONS * BODY_SIZE;
-    uint head = offset_of(HEADS) + index / PORTIONS * HEAD_SIZE;
-    uint low = body + (LOW_FIELD & 255u) + index % PORTIONS * 16u;
-    return Portion(body, head, portion_start(index), read_vector(BODIES, low / 4u));
+    uint first = (own / vectors * PIECES * vectors + own % vectors) * 16u;
+    uvec4 low_bits = read_vector(BODIES, (body + (LOW_FIELD & 255u)) / 4u + own * 4u);
+    return Portion(body, offset_of(HEADS) + block * HEAD_SIZE, first, low_bits);
 }
 
 // The scale and the shift of a group.
@@ -98,7 +87,7 @@ vec2 factors_of(uint head) {
 }
 
 // The codes of a piece, a byte for each.
-uvec4 codes_of(Portion portion, uint piece, uint first) {
+uvec4 codes_of(Portion portion, uint piece) {
     uint bits = field_bits(LOW_FIELD);
     uvec4 low = (portion.low_bits >> uvec4(piece * bits))
         & uvec4(field_mask(LOW_FIELD) * 0x01010101u);
@@ -106,7 +95,7 @@ uvec4 codes_of(Portion portion, uint piece, uint first) {
         // A signed code is a biased one with its top bit flipped.
         return low ^ uvec4((BIAS & 128u) * 0x01010101u);
     }
-    uvec2 place = place_in(HIGH_FIELD, first);
+    uvec2 place = place_in(HIGH_FIELD, portion.first + piece * field_run(LOW_FIELD));
     uvec4 high;
     if (field_run(HIGH_FIELD) == 1u) {
         // The product moves each of four bits to a byte of its own.
@@ -131,17 +120,12 @@ vec4 levels_of(uint word) {
     return vec4(ivec4(words << ((~codes & uvec4(3u)) * 8u)) >> uvec4(24u));
 }
 
-// The weights of a piece, four to a column.
-mat4 weights_of(Portion portion, uint piece) {
+// The slope and the intercept that turn the levels of a piece into weights.
+vec2 line_of(Portion portion, uint piece) {
     uint first = portion.first + piece * field_run(LOW_FIELD);
     vec2 line = factors_of(portion.head) * scale_and_shift(portion.head, first / GROUP_LEN);
-    vec4 slope = vec4(line.x);
-    vec4 intercept = vec4(line.y - float(BIAS) * line.x);
-    uvec4 codes = codes_of(portion, piece, first);
-    return mat4(
-        fma(levels_of(codes.x), slope, intercept),
-        fma(levels_of(codes.y), slope, intercept),
-        fma(levels_of(codes.z), slope, intercept),
-        fma(levels_of(codes.w), slope, intercept)
-    );
+    return vec2(line.x, line.y - float(BIAS) * line.x);
 }
+
+// The weights of the four codes in a word.
+vec4 weights_of(uint word, vec2 line) { return fma(levels_of(word), line.xxxx, line.yyyy); }

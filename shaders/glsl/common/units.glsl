@@ -50,11 +50,14 @@ SumUnit get_sums(uint first, uint pitch) {
     return unit;
 }
 
+// Orders what the threads of one subgroup do to shared memory.
+void unit_barrier() { subgroupBarrier(); }
+
 void run(uint group, uint subgroup, uint thread);
 
 void main() {
     uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (group < params.groups) {
-        run(group, gl_SubgroupID, gl_LocalInvocationIndex);
+        run(group, gl_SubgroupID, gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID);
     }
 }

@@ -1,19 +1,16 @@
 //! The macros in which the catalogue is written.
 
-/// Declares each kernel as a struct of its constants and parameters, and lists them all.
+/// Declares each kernel as a struct of its constants and parameters.
 macro_rules! kernels {
     ($(
         $(#[$doc:meta])*
-        $kernel:ident = $file:literal, $reach:ident $(with $shared:ident)? $(decoding $scheme:ident)? {
+        $kernel:ident = $file:literal, $reach:ident $(with $shared:ident)? $(using $form:ident)? {
             reads: [$($read:ident),*],
             writes: [$($write:ident),*],
             constants: { $($(#[$constant_doc:meta])* $constant:ident: $type:ty,)* },
             params: { $($(#[$param_doc:meta])* $param:ident,)* },
         }
     )*) => {
-        /// The catalogue.
-        pub const KERNELS: &[&Kernel] = &[$($kernel::KERNEL),*];
-
         $(
             $(#[$doc])*
             #[derive(Clone, Copy, Debug)]
@@ -25,8 +22,8 @@ macro_rules! kernels {
                     pub shared: $shared,
                 )?
                 $(
-                    /// The format of the weights.
-                    pub scheme: $scheme,
+                    /// The constants that it shares with other kernels.
+                    pub form: $form,
                 )?
                 $($(#[$constant_doc])* pub $constant: $type,)*
                 $($(#[$param_doc])* pub $param: u32,)*
@@ -38,12 +35,12 @@ macro_rules! kernels {
                     reads: &[$(stringify!($read)),*],
                     writes: &[$(stringify!($write)),*],
                     reach: Reach::$reach,
-                    constants: &[&["threads", $(stringify!($constant)),*], $($scheme::NAMES)?],
+                    constants: &[&["threads", $(stringify!($constant)),*], $($form::NAMES)?],
                     params: &[$($shared::NAMES,)? &[$(stringify!($param)),*]],
                 };
 
                 fn constants(&self) -> SmallVec<[u32; 24]> {
-                    let shared: &[&[u32]] = &[$(&$scheme::values(&self.scheme))?];
+                    let shared: &[&[u32]] = &[$(&$form::values(&self.form))?];
                     let shared = shared.iter().copied().flatten().copied();
                     [self.threads, $(self.$constant.into()),*].into_iter().chain(shared).collect()
                 }
@@ -68,9 +65,9 @@ macro_rules! shared {
         }
 
         impl $name {
-            pub(super) const NAMES: &[&str] = &[$(stringify!($param)),*];
+            pub(crate) const NAMES: &[&str] = &[$(stringify!($param)),*];
 
-            pub(super) fn values(&self) -> [u32; Self::NAMES.len()] {
+            pub(crate) fn values(&self) -> [u32; Self::NAMES.len()] {
                 [$(self.$param),*]
             }
         }

@@ -18,8 +18,8 @@ pub(crate) const FIRST_CONSTANT: usize = 8;
 pub(crate) const FIRST_RESULT: usize = FIRST_CONSTANT + Program::MAX_CONSTANTS;
 
 /// Constants of every kernel, of those that have a [`Walk`], and of those that run a program.
-const SLOT_CONSTANTS: [&str; 4] =
-    ["INPUT_FORMATS", "OUTPUT_FORMATS", "INPUT_MODES", "OUTPUT_MODES"];
+const SLOT_CONSTANTS: [&str; 5] =
+    ["INPUT_FORMATS", "OUTPUT_FORMATS", "INPUT_MODES", "OUTPUT_MODES", "ROUNDS_HALVES"];
 pub(crate) const WALK_CONSTANTS: [&str; 5] =
     ["RANK", "LANES", "RAGGED", "ANY_PACKED", "ANY_STRIDED"];
 pub(crate) const PROGRAM_CONSTANTS: [&str; 4] = ["INPUTS", "CONSTANTS", "OUTPUTS", "RESULTS"];
@@ -65,7 +65,12 @@ impl Kernel {
 
     /// Whether it runs on matrix units, in the format of its first buffer.
     pub fn uses_units(&self) -> bool {
-        self.constants[0].contains(&"unit_m")
+        self.constants.iter().any(|names| names.contains(&"unit_m"))
+    }
+
+    /// Whether those units must be open to it, which only GLSL can ask for.
+    pub fn opens_units(&self) -> bool {
+        self.name == kernels::AttentionOpen::KERNEL.name
     }
 
     /// The names of the constants that differ between variants, in the order of their values.

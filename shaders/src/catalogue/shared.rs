@@ -71,6 +71,60 @@ shared! {
 }
 
 shared! {
+    /// A product of a matrix's rows with a few vectors. The walk is over its result.
+    MatvecParams {
+        /// The number of rows.
+        rows,
+        /// The length of a row.
+        len,
+        /// The number of vectors.
+        vectors,
+        /// The stride between them.
+        vector_stride,
+    }
+}
+
+shared! {
+    /// A workgroup of attention in register tiles.
+    BlockConstants {
+        /// Its own lines: four for each team.
+        rows,
+        /// The threads in a team.
+        members,
+        /// The lines of a block that each member takes.
+        each_keys,
+        /// The quads of a line that each member sums.
+        each_quads,
+        /// The quads of features that are in shared memory at a time.
+        depth,
+        /// The whole lines that are.
+        value_lines,
+    }
+}
+
+shared! {
+    /// A workgroup of attention on matrix units.
+    HeadConstants {
+        /// The threads in a subgroup.
+        subgroup,
+        /// The rows of a unit's product.
+        unit_m,
+        /// Its columns.
+        unit_n,
+        /// Its depth.
+        unit_k,
+        /// The rows of the workgroup.
+        rows,
+        /// The units of rows that each subgroup takes.
+        each_m,
+        /// The keys in a block.
+        tile_keys,
+        /// Whole units that hold a head's features, and its values.
+        tile_width,
+    }
+}
+
+shared! {
     /// A quantised format, as `tercet_core::scheme` describes it. A field is its first byte, its
     /// bits and its run, from the lowest byte of a word up.
     SchemeConstants {

@@ -56,10 +56,43 @@ fn base_of(slot: u32, job: Job) -> u32 {
     return index;
 }
 
-// The first element of a row of the queries or the mask.
+// The number of a row among those of all batches, as a result has them: head by head.
+fn number_of(job: Job, row: u32) -> u32 {
+    let place = split_row(row);
+    return (job.batch * size_of(2u) + place.x) * size_of(1u) + place.y;
+}
+
+// The first element of a row of an operand that has one for each query.
 fn row_start(slot: u32, job: Job, row: u32) -> u32 {
     let offsets = split_row(row) * vec2u(stride_of(slot, 2u), stride_of(slot, 1u));
     return base_of(slot, job) + offsets.x + offsets.y;
+}
+
+fn is_keyed(slot: u32) -> bool { return slot == KEYS || slot == VALUES; }
+
+// The elements in a line of an operand: a key, a value, or a row of any other.
+fn len_of(slot: u32) -> u32 { return select(params.width, size_of(0u), slot == QUERIES || slot == KEYS); }
+
+// The first element of such a line. Those past the end repeat the last.
+fn line_start(slot: u32, job: Job, line: u32) -> u32 {
+    let of_key = base_of(slot, job) + min(line, params.keys - 1u) * stride_of(slot, 1u);
+    return select(row_start(slot, job, line), of_key, is_keyed(slot));
+}
+
+// Starts the load of four elements of a line, from `first` on.
+fn fetch_from(slot: u32, job: Job, line: u32, first: u32) -> vec4u {
+    let start = line_start(slot, job, line);
+    return fetch_quad(slot, start, stride_of(slot, 0u), first, len_of(slot) - 1u);
+}
+
+// Those elements, with zeros past the line's end.
+fn quad_of(slot: u32, words: vec4u, first: u32) -> vec4f {
+    let places = first + vec4u(0u, 1u, 2u, 3u);
+    return select(vec4f(0.0), widen(slot, words), places < vec4u(len_of(slot)));
+}
+
+fn load_quad(slot: u32, job: Job, line: u32, first: u32) -> vec4f {
+    return quad_of(slot, fetch_from(slot, job, line, first), first);
 }
 
 // The score of a dot product, in a row that sees `seen` keys and whose mask starts at `masks`.
@@ -72,20 +105,4 @@ fn score_of(product: f32, key: u32, seen: u32, masks: u32) -> f32 {
         score += select(to_float(mask), 0.0, format_of(MASK) == BOOL);
     }
     return select(from_bits(SIGN_BIT | INFINITY_BITS), score, visible);
-}
-
-// Stores four weighted means, from their sums and the row's reference and total weight.
-fn finish_quad(job: Job, row: u32, column: u32, sums: vec4f, summary: vec2f) {
-    if row >= row_count() || column >= params.width {
-        return;
-    }
-    let place = split_row(row);
-    let line = ((job.batch * size_of(2u) + place.x) * size_of(1u) + place.y) * params.parts;
-    let index = offset_of(RESULT) + (line + job.part) * params.width + column;
-    let means = select(sums / summary.y, vec4f(0.0), is_null(summary.y));
-    store_quad(RESULT, index, params.width - column, means);
-    if is_bound(SUMMARIES) && column == 0u {
-        store(SUMMARIES, (line + job.part) * 2u, from_float(summary.x));
-        store(SUMMARIES, (line + job.part) * 2u + 1u, from_float(summary.y));
-    }
 }

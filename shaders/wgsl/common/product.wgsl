@@ -74,28 +74,27 @@ fn position_of(matrix: u32, row: u32, column: u32) -> u32 {
 }
 
 // Runs the program on four neighbouring sums and stores the results. A sum stands in for the right
-// operand, as the program's first input.
+// operand, as the program's first input. Only the stores are conditional, so that the loads of
+// several quads can be in flight together.
 fn finish_quad(matrix: u32, row: u32, column: u32, quad: vec4f) {
-    if row >= params.m || column >= params.n {
-        return;
-    }
-    let first = position_of(matrix, row, column);
+    let place = min(vec2u(row, column), vec2u(params.m - 1u, (params.n - 1u) / 4u * 4u));
+    let first = position_of(matrix, place.x, place.y);
     for (var i = 0u; i < (INPUTS - 1u) * (1u - RAGGED); i++) { // unroll
         load_run(RIGHT + 1u + i, first);
     }
     for (var lane = 0u; lane < 4u; lane++) { // unroll
-        let own = position_of(matrix, row, min(column + lane, params.n - 1u));
+        let own = position_of(matrix, place.x, min(column + lane, params.n - 1u));
         let position = select(first + lane, own, RAGGED != 0u);
         for (var i = 0u; i < (INPUTS - 1u) * RAGGED; i++) { // unroll
             set_lane(RIGHT + 1u + i, lane, load(RIGHT + 1u + i, locate(RIGHT + 1u + i, position)));
         }
         set_lane(RIGHT, lane, from_float(quad[lane]));
         evaluate(RIGHT, lane, position);
-        if pattern_of(RESULT) != PACKED && column + lane < params.n {
+        if pattern_of(RESULT) != PACKED && row < params.m && column + lane < params.n {
             store(RESULT, offset_of(RESULT) + position, lane_of(RESULT, lane));
         }
     }
-    if pattern_of(RESULT) == PACKED {
+    if pattern_of(RESULT) == PACKED && row < params.m && column < params.n {
         store_packed(RESULT, offset_of(RESULT) + first, LANES);
     }
 }

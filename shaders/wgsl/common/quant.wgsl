@@ -3,7 +3,7 @@
 // A *portion* is the weights whose low bits fill one vector of a body. It has PIECES pieces of 16
 // neighbouring weights, which take its bits in turn.
 
-#include "common/quads.wgsl"
+#include "common/runs.wgsl"
 
 const PORTIONS = BLOCK_LEN / (16u * PIECES);
 // The values of SCALING.
@@ -41,24 +41,13 @@ fn head_number(head: u32, field: u32, index: u32) -> u32 {
     return (head_bits(head + place.x) >> place.y) & field_mask(field);
 }
 
-// The place in its block of a portion's first weight.
-fn portion_start(index: u32) -> u32 {
+// Starts the load of a block's portion with this number.
+fn portion_at(block: u32, own: u32) -> Portion {
+    let body = offset_of(BODIES) + block * BODY_SIZE;
     let vectors = max(field_run(LOW_FIELD) / 16u, 1u);
-    let own = index % PORTIONS;
-    return (own / vectors * PIECES * vectors + own % vectors) * 16u;
-}
-
-// The number of the first weight in a piece of portion `index`.
-fn piece_start(index: u32, piece: u32) -> u32 {
-    return index / PORTIONS * BLOCK_LEN + portion_start(index) + piece * field_run(LOW_FIELD);
-}
-
-// Starts the load of a portion. They are numbered through all blocks.
-fn portion_at(index: u32) -> Portion {
-    let body = offset_of(BODIES) + index / PORTIONS * BODY_SIZE;
-    let head = offset_of(HEADS) + index / PORTIONS * HEAD_SIZE;
-    let low = body + (LOW_FIELD & 255u) + index % PORTIONS * 16u;
-    return Portion(body, head, portion_start(index), read_vector(BODIES, low / 4u));
+    let first = (own / vectors * PIECES * vectors + own % vectors) * 16u;
+    let low_bits = read_vector(BODIES, (body + (LOW_FIELD & 255u)) / 4u + own * 4u);
+    return Portion(body, offset_of(HEADS) + block * HEAD_SIZE, first, low_bits);
 }
 
 // The scale and the shift of a group.
@@ -98,7 +87,7 @@ fn factors_of(head: u32) -> vec2f {
 }
 
 // The codes of a piece, a byte for each.
-fn codes_of(portion: Portion, piece: u32, first: u32) -> vec4u {
+fn codes_of(portion: Portion, piece: u32) -> vec4u {
     let bits = field_bits(LOW_FIELD);
     let low = (portion.low_bits >> vec4u(piece * bits))
         & vec4u(field_mask(LOW_FIELD) * 0x01010101u);
@@ -106,7 +95,7 @@ fn codes_of(portion: Portion, piece: u32, first: u32) -> vec4u {
         // A signed code is a biased one with its top bit flipped.
         return low ^ vec4u((BIAS & 128u) * 0x01010101u);
     }
-    let place = place_in(HIGH_FIELD, first);
+    let place = place_in(HIGH_FIELD, portion.first + piece * field_run(LOW_FIELD));
     var high: vec4u;
     if field_run(HIGH_FIELD) == 1u {
         // The product moves each of four bits to a byte of its own.
@@ -131,17 +120,12 @@ fn levels_of(word: u32) -> vec4f {
     return vec4f(vec4i(words << ((~codes & vec4u(3u)) * 8u)) >> vec4u(24u));
 }
 
-// The weights of a piece, four to a column.
-fn weights_of(portion: Portion, piece: u32) -> mat4x4f {
+// The slope and the intercept that turn the levels of a piece into weights.
+fn line_of(portion: Portion, piece: u32) -> vec2f {
     let first = portion.first + piece * field_run(LOW_FIELD);
     let line = factors_of(portion.head) * scale_and_shift(portion.head, first / GROUP_LEN);
-    let slope = vec4f(line.x);
-    let intercept = vec4f(line.y - f32(BIAS) * line.x);
-    let codes = codes_of(portion, piece, first);
-    return mat4x4f(
-        fma(levels_of(codes.x), slope, intercept),
-        fma(levels_of(codes.y), slope, intercept),
-        fma(levels_of(codes.z), slope, intercept),
-        fma(levels_of(codes.w), slope, intercept)
-    );
+    return vec2f(line.x, line.y - f32(BIAS) * line.x);
 }
+
+// The weights of the four codes in a word.
+fn weights_of(word: u32, line: vec2f) -> vec4f { return fma(levels_of(word), line.xxxx, line.yyyy); }

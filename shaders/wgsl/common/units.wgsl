@@ -45,15 +45,18 @@ fn multiply_add(a: LeftUnit, b: RightUnit, c: SumUnit) -> SumUnit {
 fn put_sums(first: u32, pitch: u32, unit: SumUnit) { coopStoreT(unit, &quads[first], pitch); }
 fn get_sums(first: u32, pitch: u32) -> SumUnit { return coopLoadT<SumUnit>(&quads[first], pitch); }
 
+// Orders what the threads of one subgroup do to shared memory, as naga's subgroup barrier does not.
+fn unit_barrier() { workgroupBarrier(); }
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) id: vec3u,
     @builtin(num_workgroups) grid: vec3u,
     @builtin(subgroup_id) subgroup: u32,
-    @builtin(local_invocation_index) thread: u32,
+    @builtin(subgroup_invocation_id) lane: u32,
 ) {
     let group = id.y * grid.x + id.x;
     if group < params.groups {
-        run(group, subgroup, thread);
+        run(group, subgroup, subgroup * SUBGROUP + lane);
     }
 }

@@ -61,7 +61,9 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         let tokens = Vec::from_iter((0..count).map(|i| (i * 7919 % model.vocabulary()) as u32));
         let mut pass = || {
             session.truncate(0);
-            tokens.chunks(at_once).try_for_each(|part| greedy.sample(&session.feed(part)?).map(drop))
+            tokens
+                .chunks(at_once)
+                .try_for_each(|part| greedy.sample(&session.feed(part)?).map(drop))
         };
         let mut seconds = Vec::new();
         for _ in (0..=runs).filter(|_| count > 0) {

@@ -75,7 +75,8 @@ impl Fixture {
     }
 }
 
-fn expect(values: Array, dtype: DType) -> Expected {
+/// The bounds around a gradient of `dtype`.
+pub fn expect(values: Array, dtype: DType) -> Expected {
     let sizes = values.values.iter().copied().map(Number::float).map(f64::abs);
     let largest = sizes.filter(|size| size.is_finite()).fold(0.0, f64::max);
     let epsilons = if dtype.is_half() { HALF_EPSILONS } else { EPSILONS };

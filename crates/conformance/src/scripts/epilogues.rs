@@ -1,4 +1,4 @@
-//! Pointwise work after a matrix product that is large enough for tiles.
+//! Pointwise work after a matrix product.
 
 use tercet::DType::{self, F16, F32};
 use tercet::Device;
@@ -7,15 +7,23 @@ use super::{expect, tensor};
 use crate::case::{Case, Focus, Verdict};
 
 pub fn cases() -> Vec<Case> {
-    // Rows of whole quads, ragged rows, and a sum that is long enough to be split.
-    let sizes = [[72, 72, 40], [67, 70, 65], [20, 520, 12]];
+    // Rows of whole quads, ragged rows, and sums that are long enough for few parts and for many.
+    let sizes = [[72, 72, 40], [67, 70, 65], [20, 520, 12], [9, 2600, 7]];
+    let of_vectors = [F32, F16].map(|dtype| {
+        let name = format!("a gate and a residual after a vector of {dtype}");
+        Case::script("matmul", name, move |d| gated(dtype, d)).needs(dtype).focus(Focus::Kernels)
+    });
     let case = |dtype, size: [usize; 3]| {
         let name = format!("bias, relu and residual after {dtype}{size:?}");
         Case::script("matmul", name, move |d| layer(dtype, size, d))
             .needs(dtype)
             .focus(Focus::Kernels)
     };
-    [F32, F16].into_iter().flat_map(|dtype| sizes.map(|size| case(dtype, size))).collect()
+    [F32, F16]
+        .into_iter()
+        .flat_map(|dtype| sizes.map(|size| case(dtype, size)))
+        .chain(of_vectors)
+        .collect()
 }
 
 /// Small integers keep every sum exact.
@@ -38,4 +46,18 @@ fn layer(dtype: DType, [m, k, n]: [usize; 3], device: &Device) -> Verdict {
         expect(&y, dtype, &[2, m, n], &Vec::from_iter(wanted.clone()))?;
     }
     Ok(())
+}
+
+fn gated(dtype: DType, device: &Device) -> Verdict {
+    let (mut rng, [n, k]) = (fastrand::Rng::with_seed(1), [150, 264]);
+    let [x, weight, gate, residual] =
+        [k, n * k, 3, n].map(|count| Vec::from_iter((0..count).map(|_| f64::from(rng.i8(-2..=2)))));
+    let wanted = Vec::from_iter((0..n).map(|i| {
+        (0..k).map(|j| x[j] * weight[i * k + j]).sum::<f64>() * gate[i / 50] + residual[n - 1 - i]
+    }));
+    let upload = |shape: &[usize], values| tensor(dtype, shape, values, device);
+    let product = upload(&[n, k], &weight)?.matmul(&upload(&[k], &x)?)?.reshape([3, 50])?;
+    let y =
+        (product * upload(&[3, 1], &gate)?).try_add(upload(&[3, 50], &residual)?.flip([0, 1])?)?;
+    expect(&y, dtype, &[3, 50], &wanted)
 }

@@ -1,5 +1,6 @@
 //! Cases written out in full, for what a row of the table cannot say.
 
+mod backward;
 mod captures;
 mod distributions;
 mod epilogues;
@@ -30,6 +31,7 @@ pub fn cases() -> Vec<Case> {
         captures::cases,
         errors::cases,
         network::cases,
+        backward::cases,
         epilogues::cases,
         quantised::cases,
         distributions::cases,

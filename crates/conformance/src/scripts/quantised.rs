@@ -30,6 +30,8 @@ pub fn cases() -> Vec<Case> {
     };
     let others = [
         Case::script("quant", "views of vectors, and a gradient", views),
+        Case::script("quant", "a bias and a residual after a product", epilogue)
+            .focus(Focus::Kernels),
         Case::script("quant", "empty operands and errors", edges),
     ];
     pairs.flat_map(of_pair).chain(others).map(|case| case.needs(U8).needs(I8).needs(I32)).collect()
@@ -119,6 +121,17 @@ fn views(device: &Device) -> Verdict {
     let x = x.select(0, 0)?.requires_grad();
     let gradients = packed.linear(&x)?.select(0, 5)?.backward()?;
     expect_weights(gradients.get(&x).ok_or("no gradient")?.clone(), &[96], &weights[480..576])
+}
+
+fn epilogue(device: &Device) -> Verdict {
+    let (packed, _) = matrix(Quant::Q4_K, [37, 512], device)?;
+    let x = tensor(F32, &[3, 512], &values(3 * 512), device)?;
+    let (bias, residual) = (x.select(0, 1)?.narrow(0, 3, 37)?, x.narrow(1, 9, 37)?);
+    let finish = |product: Tensor| product.try_add(&bias)?.relu()?.try_add(&residual);
+    let stored = packed.linear(&x)?;
+    stored.submit()?;
+    let wanted = finish(stored)?.to_vec::<f32>()?.into_iter().map(f64::from);
+    expect(&finish(packed.linear(&x)?)?, F32, &[3, 37], &Vec::from_iter(wanted))
 }
 
 fn edges(device: &Device) -> Verdict {

@@ -199,6 +199,9 @@ fn blocks(t: DType) -> Vec<Sample> {
         plain(heads(17, 65, 256, 256), false.into()),
         plain(heads(18, 40, 24, 72), false.into()),
         plain(heads(9, 67, 35, 261), 60.into()),
+        plain(heads(3, 150, 128, 128), 140.into()),
+        plain(heads(2, 700, 67, 250), false.into()),
+        plain(heads(150, 200, 96, 96), 50.into()),
         sample!(query, key, value, climbing; false, false),
     ]
 }

@@ -1,4 +1,4 @@
-//! The normal form of attention.
+//! The normal form of attention and its gradients.
 
 use smallvec::SmallVec;
 
@@ -21,7 +21,68 @@ impl Step {
         mask: Option<View>,
         output: View,
     ) -> Result<Self> {
-        check_views(NAME, [&query, &key, &value, &output].into_iter().chain(&mask))?;
+        let mut call = Call::new([query, key, value], Vec::new(), mask, causal_offset)?;
+        let inputs = call.views.len();
+        call.push_output(output, call.views[0].dtype, call.rows.saturating_mul(call.width))?;
+        Self::finish(Op::Attention { scale, causal_offset: call.causal_offset }, call.views, inputs)
+    }
+
+    /// An [`Op::AttentionGradient`] step: the first, or with `of_keys` the second. The operands and
+    /// the mask are those of [`Step::attention`]. The gradient has the shape of its result, and so
+    /// has `known`, but for a last axis of 4 in the second step.
+    ///
+    /// # Errors
+    /// If the types, the shapes or the outputs do not fit, or a head has more than
+    /// [`Step::MAX_GRADIENT_HEAD`] features or columns of values.
+    pub fn attention_gradient(
+        scale: f64,
+        causal_offset: Option<isize>,
+        of_keys: bool,
+        [query, key, value, gradient, known]: [View; 5],
+        mask: Option<View>,
+        [first, second]: [View; 2],
+    ) -> Result<Self> {
+        let (dtype, (_, [.., features]), (_, [.., width])) =
+            (query.dtype, split(&query)?, split(&value)?);
+        let limit = Self::MAX_GRADIENT_HEAD;
+        ensure!(features.max(width) <= limit, Limit, NAME, "a head is wider than {limit}");
+        ensure!(!of_keys || known.layout.is_contiguous(), Argument, NAME, "{known} has gaps");
+        let known = if of_keys { (known, DType::F32, 4) } else { (known, dtype, width) };
+        let by_query = vec![(gradient, dtype, width), known];
+        let mut call = Call::new([query, key, value], by_query, mask, causal_offset)?;
+        let inputs = call.views.len();
+        let lines = if of_keys { call.keys } else { call.rows };
+        let (other, len) = if of_keys { (dtype, width) } else { (DType::F32, 4) };
+        call.push_output(first, dtype, lines.saturating_mul(features))?;
+        call.push_output(second, other, lines.saturating_mul(len))?;
+        let op = Op::AttentionGradient { scale, causal_offset: call.causal_offset, of_keys };
+        Self::finish(op, call.views, inputs)
+    }
+
+    /// The most features, or columns of values, in a head of [`Step::attention_gradient`].
+    pub const MAX_GRADIENT_HEAD: usize = 256;
+}
+
+/// The inputs of attention, in normal form.
+struct Call {
+    views: Vec<View>,
+    causal_offset: isize,
+    /// The queries and the keys of all batches and heads.
+    rows: usize,
+    keys: usize,
+    width: usize,
+}
+
+impl Call {
+    /// Each of `by_query` must have a line for each query, of this type and length.
+    fn new(
+        [query, key, value]: [View; 3],
+        by_query: Vec<(View, DType, usize)>,
+        mask: Option<View>,
+        causal_offset: Option<isize>,
+    ) -> Result<Self> {
+        let others = by_query.iter().map(|(view, ..)| view);
+        check_views(NAME, [&query, &key, &value].into_iter().chain(others).chain(&mask))?;
         let (batch, [heads, queries, features]) = split(&query)?;
         let (_, [shared, keys, width]) = split(&value)?;
         let is = |view: &View, last| split(view).is_ok_and(|sizes| sizes == (batch, last));
@@ -36,20 +97,26 @@ impl Step {
             let fits = [dtype, DType::Bool].contains(&mask.dtype);
             ensure!(fits && is(mask, [heads, queries, keys]), Argument, NAME, "{mask} is no mask");
         }
-        let count = (query.layout.count() / features).saturating_mul(width);
-        let output = flat_output(NAME, output, dtype, count)?;
-
-        let group = heads / shared;
-        let mut views: Vec<_> = [query, key, value].into_iter().chain(mask).collect();
-        for view in &mut views {
-            view.layout = by_groups(&view.layout, shared, group)?;
+        for (view, dtype, len) in &by_query {
+            let fits = view.dtype == *dtype && is(view, [heads, queries, *len]);
+            ensure!(fits, Argument, NAME, "{view} is not {len} {dtype} for each of {query}");
         }
-        merge_batches(&mut views);
-        let inputs = views.len();
-        views.push(output);
         let (least, most) = (-(queries as isize), keys as isize);
         let causal_offset = causal_offset.map_or(most, |offset| offset.clamp(least, most));
-        Self::finish(Op::Attention { scale, causal_offset }, views, inputs)
+        let [rows, keys] = [&query, &key].map(|view| view.layout.count() / features);
+
+        let others = by_query.into_iter().map(|(view, ..)| view);
+        let mut views: Vec<_> = [query, key, value].into_iter().chain(others).chain(mask).collect();
+        for view in &mut views {
+            view.layout = by_groups(&view.layout, shared, heads / shared)?;
+        }
+        merge_batches(&mut views);
+        Ok(Self { views, causal_offset, rows, keys, width })
+    }
+
+    fn push_output(&mut self, output: View, dtype: DType, count: usize) -> Result<()> {
+        check_views(NAME, [&output])?;
+        flat_output(NAME, output, dtype, count).map(|output| self.views.push(output))
     }
 }
 

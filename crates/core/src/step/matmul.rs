@@ -26,19 +26,29 @@ impl Step {
         mut others: Vec<View>,
         output: View,
     ) -> Result<Self> {
-        let name = "matmul_map";
-        let fits = program.inputs().first() == Some(&left.dtype) && program.outputs().len() == 1;
-        ensure!(fits, Argument, name, "the program must take the product and have one output");
-        check_views(name, &others)?;
-        let dtypes = program.inputs()[1..].iter().copied();
-        check_operands(name, &others, dtypes, output.layout.shape())?;
-        merge_views(&mut others);
-
-        let mut views = product(left, right, program.dtype(program.outputs()[0]), output)?;
+        let dtype = check_epilogue("matmul_map", &program, &left, &mut others, &output)?;
+        let mut views = product(left, right, dtype, output)?;
         views.splice(2..2, others);
         let inputs = views.len() - 1;
         Self::finish(Op::MatmulMap(program), views, inputs)
     }
+}
+
+/// Checks a program that follows a product in the type of `factor`, merges the axes of its other
+/// inputs, and gives the type of its result.
+pub(super) fn check_epilogue(
+    name: &str,
+    program: &Program,
+    factor: &View,
+    others: &mut [View],
+    output: &View,
+) -> Result<DType> {
+    let fits = program.inputs().first() == Some(&factor.dtype) && program.outputs().len() == 1;
+    ensure!(fits, Argument, name, "the program must take the product and have one output");
+    check_views(name, &*others)?;
+    check_operands(name, others, program.inputs()[1..].iter().copied(), output.layout.shape())?;
+    merge_views(others);
+    Ok(program.dtype(program.outputs()[0]))
 }
 
 /// Both operands and the output, in normal form.

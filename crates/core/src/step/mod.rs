@@ -91,7 +91,7 @@ impl Step {
                 ensure!(fits, Argument, name, "{view} is not contiguous and aligned");
             }
         }
-        if let Op::Dequantize(quant) | Op::QuantMatvec(quant) = op {
+        if let Op::Dequantize(quant) | Op::QuantMatvec(quant) | Op::QuantMatvecMap(quant, _) = op {
             quant::check_alignment(name, quant, &views)?;
         }
         let pointwise = matches!(op, Op::Pointwise(_));

@@ -1,7 +1,8 @@
 //! The normal form of the ops on quantised weights.
 
+use super::matmul::check_epilogue;
 use super::{Step, check_views, flat_output};
-use crate::{DType, Op, Quant, Result, View, ensure};
+use crate::{DType, Op, Program, Quant, Result, View, ensure};
 
 impl Step {
     /// An [`Op::Dequantize`] step. All three views are contiguous, in any shape.
@@ -27,16 +28,49 @@ impl Step {
         vectors: View,
         output: View,
     ) -> Result<Self> {
-        let name = "quant_matvec";
-        check_views(name, weights.iter().chain([&vectors, &output]))?;
-        let (count, [bodies, heads]) = flat_weights(name, quant, weights)?;
-        let fits = matches!(**vectors.layout.shape(), [_, len]
-            if len.is_multiple_of(quant.block_len()) && count.is_multiple_of(len));
-        ensure!(fits, Argument, name, "{count} weights of {quant} are not rows for {vectors}");
-        let (dtype, shape) = (float_type(name, &vectors)?, vectors.layout.shape());
-        let output = flat_output(name, output, dtype, shape[0].saturating_mul(count / shape[1]))?;
-        Self::finish(Op::QuantMatvec(quant), vec![bodies, heads, vectors, output], 3)
+        let dtype = vectors.dtype;
+        Self::finish(Op::QuantMatvec(quant), product(quant, weights, vectors, dtype, output)?, 3)
     }
+
+    /// An [`Op::QuantMatvecMap`] step. `others` are the program's inputs after the first, with the
+    /// output's shape.
+    ///
+    /// # Errors
+    /// If the views do not match the program, or as [`Step::quant_matvec`].
+    pub fn quant_matvec_map(
+        program: Program,
+        quant: Quant,
+        weights: [View; 2],
+        vectors: View,
+        mut others: Vec<View>,
+        output: View,
+    ) -> Result<Self> {
+        let dtype = check_epilogue("quant_matvec_map", &program, &vectors, &mut others, &output)?;
+        let mut views = product(quant, weights, vectors, dtype, output)?;
+        views.splice(3..3, others);
+        let inputs = views.len() - 1;
+        Self::finish(Op::QuantMatvecMap(quant, program), views, inputs)
+    }
+}
+
+/// The three operands and the output, in normal form.
+fn product(
+    quant: Quant,
+    weights: [View; 2],
+    vectors: View,
+    dtype: DType,
+    output: View,
+) -> Result<Vec<View>> {
+    let name = "quant_matvec";
+    check_views(name, weights.iter().chain([&vectors, &output]))?;
+    let (count, [bodies, heads]) = flat_weights(name, quant, weights)?;
+    let fits = matches!(**vectors.layout.shape(), [_, len]
+        if len.is_multiple_of(quant.block_len()) && count.is_multiple_of(len));
+    ensure!(fits, Argument, name, "{count} weights of {quant} are not rows for {vectors}");
+    float_type(name, &vectors)?;
+    let shape = vectors.layout.shape();
+    let output = flat_output(name, output, dtype, shape[0].saturating_mul(count / shape[1]))?;
+    Ok(vec![bodies, heads, vectors, output])
 }
 
 fn float_type(name: &str, view: &View) -> Result<DType> {

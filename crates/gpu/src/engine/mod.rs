@@ -147,7 +147,9 @@ impl Engine {
                 (offset..).step_by(TRANSFER_CHUNK).zip(bytes.chunks_mut(TRANSFER_CHUNK))
             {
                 let arrival = self.lock()?.queue.download(block.id, at, chunk.len())?;
-                chunk.copy_from_slice(&arrival.await.map_err(|_| self.lost())?);
+                let arrived = arrival.await.map_err(|_| self.lost())?;
+                chunk.copy_from_slice(&arrived);
+                self.state.lock().queue.spare = arrived;
             }
             self.confirm().await?;
             block.taint.lock().check()

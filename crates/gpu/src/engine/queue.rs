@@ -42,6 +42,8 @@ pub(super) struct Queue {
     pub(super) shares_buffers: bool,
     /// The number of buffers that have been destroyed.
     pub(super) destroyed: u64,
+    /// What the last download arrived in. Fresh pages would cost more than the transfer.
+    pub(super) spare: Vec<u8>,
     lent: Lent,
     batch: Batch,
     /// One for each timed dispatch of the batch.
@@ -62,6 +64,7 @@ impl Queue {
             owed: false,
             shares_buffers: false,
             destroyed: 0,
+            spare: Vec::new(),
             lent,
             stamps: Vec::new(),
             batch: Batch::default(),
@@ -152,8 +155,12 @@ impl Queue {
     /// the downloads to send back.
     pub(super) fn finish(&mut self, wanted: Range<usize>) -> Result<Arrival> {
         let (sender, arrival) = oneshot::channel();
-        // A reader that gave up has dropped its end, which is no failure.
-        self.submit(move |downloads| drop(sender.send(downloads[wanted].to_vec())))?;
+        let mut bytes = if wanted.is_empty() { Vec::new() } else { mem::take(&mut self.spare) };
+        self.submit(move |downloads| {
+            downloads[wanted].clone_into(&mut bytes);
+            // A reader that gave up has dropped its end, which is no failure.
+            drop(sender.send(bytes));
+        })?;
         self.wait(0)?;
         Ok(arrival)
     }

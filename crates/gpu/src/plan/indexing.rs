@@ -39,19 +39,11 @@ impl Planner<'_> {
         inputs: &[Operand],
         table: &Operand,
     ) {
-        let keys = self.scratch(Format::U32, extent.len);
-        let mut sheet = Sheet::over(&[extent.len], 1);
-        sheet.elements(0, &inputs[1]);
-        sheet.elements(FIRST_OUTPUT, &keys);
-        sheet.fault(FIRST_OUTPUT + 1);
-        let launch = ScatterKeys { threads: THREADS, bound: bound as u32 };
-        self.launch(launch, sheet, extent.len.div_ceil(THREADS as usize));
-        // A bad index has the bound as its key. One key, as when a cache is written, is in order.
-        let mut sorted = Keyed { keys, payloads: None };
-        if extent.len > 1 {
-            sorted = self.sort_keys(sorted, extent.len, 0..bound.ilog2() + 1);
-        }
-
+        // One index, as when a cache is written, is in order.
+        let sorted = match extent.len {
+            1 => Keyed { keys: inputs[1].clone(), payloads: None },
+            _ => self.sort_indices(&inputs[1], bound),
+        };
         if join == Join::Assign {
             self.join_rows(join, extent, bound, &inputs[0].raw(), &sorted, &table.raw());
         } else if matches!(table.format, Format::F16 | Format::BF16) {
@@ -63,6 +55,19 @@ impl Planner<'_> {
         } else {
             self.join_rows(join, extent, bound, &inputs[0], &sorted, table);
         }
+    }
+
+    /// A bad index has the bound as its key.
+    fn sort_indices(&mut self, indices: &Operand, bound: usize) -> Keyed {
+        let len = indices.layout.count();
+        let keys = self.scratch(Format::U32, len);
+        let mut sheet = Sheet::over(&[len], 1);
+        sheet.elements(0, indices);
+        sheet.elements(FIRST_OUTPUT, &keys);
+        sheet.fault(FIRST_OUTPUT + 1);
+        let launch = ScatterKeys { threads: THREADS, bound: bound as u32 };
+        self.launch(launch, sheet, len.div_ceil(THREADS as usize));
+        self.sort_keys(Keyed { keys, payloads: None }, len, 0..bound.ilog2() + 1)
     }
 
     /// One pass over the sorted rows, then the passes over its carries.
@@ -93,6 +98,10 @@ impl Planner<'_> {
         if let Some((rows, keyed)) = &carried {
             sheet.runs(FIRST_OUTPUT + 1, rows);
             sheet.elements(FIRST_OUTPUT + 2, &keyed.keys);
+        }
+        // Carries come in twos at least, so a lone key is the step's own index.
+        if len == 1 {
+            sheet.fault(FIRST_OUTPUT + 3);
         }
         let launch = Scatter {
             threads: THREADS,

@@ -36,6 +36,18 @@ impl<'a> Factors<'a> {
         Ok([over(0, self.left)?, over(1, self.right)?])
     }
 
+    /// A matrix `[rows, k]` with adjacent columns and a vector `[1, k]`, if the factors are such.
+    fn by_rows(&self) -> Result<Option<[Operand; 2]>> {
+        let (Product { batch, m, n, k }, operands) = (self.size, [self.left, self.right]);
+        let side = usize::from(m == 1);
+        let ([between, along], [_, step]) = (self.strides[side], self.strides[1 - side]);
+        if !(self.left.format.is_float() && batch == 1 && m.min(n) == 1 && along == 1) {
+            return Ok(None);
+        }
+        let matrix = operands[side].with_axes([(m * n, between), (k, 1)])?;
+        Ok(Some([matrix, operands[1 - side].with_axes([(1, 0), (k, step)])?]))
+    }
+
     /// The axes m, n and k, for `over`.
     fn axes(&self) -> [(usize, [isize; 2]); 3] {
         let (Product { m, n, k, .. }, [left, right]) = (self.size, self.strides);
@@ -58,6 +70,11 @@ impl Planner<'_> {
     ) -> Result<()> {
         let factors = Factors::new(&inputs[0], &inputs[1]);
         let format = factors.left.format;
+        if let Some([matrix, vector]) = factors.by_rows()?
+            && self.rules.takes_matvec(factors.size)
+        {
+            return self.matvec([&matrix, &vector], map, &inputs[2..], output);
+        }
         let mut form = self.rules.matmul(factors.size, format.is_float());
         // A reduction walks every term, over one more axis than the result has.
         let walkable = output.layout.count().saturating_mul(factors.size.k) <= MAX_ELEMENTS

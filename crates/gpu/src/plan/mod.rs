@@ -7,6 +7,7 @@ mod attention;
 mod conv;
 mod indexing;
 mod matmul;
+mod matvec;
 mod pointwise;
 mod quant;
 mod reduce;
@@ -87,7 +88,7 @@ pub fn plan(step: &Step, device: &Capabilities, rules: &Rules) -> Result<Plan> {
         // A kernel that works in tiles numbers these inputs' matrices and lines, not their elements.
         let in_tiles = match op {
             Op::Matmul | Op::MatmulMap(_) => index < 2,
-            Op::Attention { .. } => index < step.inputs().len(),
+            Op::Attention { .. } | Op::AttentionGradient { .. } => index < step.inputs().len(),
             _ => false,
         };
         let shape = view.layout.shape();
@@ -140,7 +141,13 @@ pub fn plan(step: &Step, device: &Capabilities, rules: &Rules) -> Result<Plan> {
         }
         (Op::Conv(slides), _) => planner.conv(slides, inputs, &outputs[0])?,
         (&Op::Dequantize(quant), _) => planner.dequantize(quant, inputs, &outputs[0]),
-        (&Op::QuantMatvec(quant), _) => planner.quant_matvec(quant, inputs, &outputs[0]),
+        (&(Op::QuantMatvec(quant) | Op::QuantMatvecMap(quant, _)), map) => {
+            planner.quant_matvec(quant, map, inputs, &outputs[0])?;
+        }
+        (Op::NormGradient(norm), _) => planner.norm_gradient(norm, inputs, outputs),
+        (&Op::AttentionGradient { scale, causal_offset, of_keys, .. }, _) => {
+            planner.attention_gradient(scale, causal_offset, of_keys, inputs, outputs);
+        }
         _ => return Err(op.unsupported()),
     }
     Ok(planner.plan)

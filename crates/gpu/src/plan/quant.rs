@@ -1,45 +1,40 @@
 //! Plans the ops on quantised weights.
 
-use tercet_core::Quant;
 use tercet_core::scheme::{Factor, Field, Levels, Scales};
+use tercet_core::{Quant, Result};
 use tercet_shaders::{Dequantize, FIRST_OUTPUT, QuantMatvec, SchemeConstants};
 
-use super::{Operand, Planner, Sheet};
-use crate::rules::THREADS;
-
-/// The rows that a team of threads multiplies at a time.
-const ROWS: usize = 4;
+use super::{Map, Operand, Planner, Sheet};
+use crate::rules::{THREADS, Teams};
 
 impl Planner<'_> {
     pub(super) fn dequantize(&mut self, quant: Quant, weights: &[Operand], output: &Operand) {
-        let count = output.layout.count();
-        let mut sheet = Sheet::over(&[count], 4);
+        let (count, lanes) = (output.layout.count(), 16 / output.format.size());
+        let mut sheet = Sheet::over(&[count], lanes);
         sheet.vectors(0, &weights[0]);
         sheet.elements(1, &weights[1]);
-        sheet.quads(FIRST_OUTPUT, output, output.layout.offset().is_multiple_of(4));
-        let groups = (count / portion(quant)).div_ceil(THREADS as usize);
-        self.launch(Dequantize { threads: THREADS, scheme: constants(quant) }, sheet, groups);
+        sheet.runs(FIRST_OUTPUT, output);
+        let groups = (count / lanes).div_ceil(THREADS as usize);
+        self.launch(Dequantize { threads: THREADS, form: constants(quant) }, sheet, groups);
     }
 
-    pub(super) fn quant_matvec(&mut self, quant: Quant, inputs: &[Operand], output: &Operand) {
-        let (vectors, shape) = (&inputs[2], inputs[2].layout.shape());
-        let rows = output.layout.count() / shape[0];
-        let mut sheet = Sheet::beside(shape, 4);
-        sheet.work = shape.count().saturating_mul(rows) / 4;
+    /// The product of the first three inputs, then `map` of it and the other inputs.
+    pub(super) fn quant_matvec(
+        &mut self,
+        quant: Quant,
+        map: Option<Map>,
+        inputs: &[Operand],
+        output: &Operand,
+    ) -> Result<()> {
+        let (mut sheet, shared) = self.for_vectors(2, &inputs[2], map, &inputs[3..], output)?;
         sheet.vectors(0, &inputs[0]);
         sheet.elements(1, &inputs[1]);
-        sheet.quads(2, vectors, vectors.packs_along(1, 4));
-        let packed = rows.is_multiple_of(ROWS) && output.layout.offset().is_multiple_of(ROWS);
-        sheet.quads(FIRST_OUTPUT, output, packed);
-        let jobs = rows.div_ceil(ROWS) * shape[0];
-        let team_log2 = self.rules.quant_team(jobs, shape[1] / portion(quant));
-        let launch = QuantMatvec {
-            threads: THREADS,
-            scheme: constants(quant),
-            rows: rows as u32,
-            team_log2,
-        };
-        self.launch(launch, sheet, jobs.div_ceil((THREADS >> team_log2) as usize));
+        let teams =
+            self.rules.quant_matvec(output.layout.count(), shared.len as usize / portion(quant));
+        let Teams { threads, team, rows } = teams;
+        let launch = QuantMatvec { threads, shared, form: constants(quant), team, rows };
+        self.launch(launch, sheet, teams.groups(shared.rows as usize, shared.vectors as usize));
+        Ok(())
     }
 }
 

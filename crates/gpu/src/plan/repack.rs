@@ -30,7 +30,7 @@ impl Blocks {
     }
 }
 
-/// An operand as lines along one axis, which are to be copied into aligned octets.
+/// An operand as lines along one axis, which are to be copied into aligned runs of 16 bytes.
 pub(super) struct Lines {
     /// The lines without their repeats, with that axis moved last.
     pub(super) distinct: Operand,
@@ -49,7 +49,8 @@ impl Lines {
     }
 
     fn blocks(&self) -> Blocks {
-        Blocks { axis: self.distinct.layout.rank() - 1, lanes: 8, crop: None }
+        let lanes = 16 / self.distinct.format.size();
+        Blocks { axis: self.distinct.layout.rank() - 1, lanes, crop: None }
     }
 
     /// The copy's elements.
@@ -59,7 +60,7 @@ impl Lines {
 }
 
 impl Planner<'_> {
-    /// A copy of `operand` whose `lines` are aligned, and have zeros to the end of their last octet.
+    /// A copy of `operand` whose `lines` are aligned, and have zeros to the end of their last run.
     pub(super) fn align(&mut self, operand: &Operand, lines: &Lines) -> Result<Operand> {
         let copy = self.repack(&lines.distinct, &lines.blocks())?;
         let stride = |(size, stride)| if size == 1 { 0 } else { stride };

@@ -1,6 +1,6 @@
 //! Plans softmax and the norms, which rescale whole rows.
 
-use tercet_shaders::{FIRST_OUTPUT, Norm, Softmax};
+use tercet_shaders::{FIRST_OUTPUT, Norm, NormGradient, Softmax};
 
 use super::{Operand, Planner, Sheet};
 use crate::rules::{Rows, THREADS};
@@ -39,6 +39,26 @@ impl Planner<'_> {
             len,
             team_log2,
             epsilon,
+        };
+        self.launch(launch, sheet, groups);
+    }
+
+    pub(super) fn norm_gradient(
+        &mut self,
+        norm: &tercet_core::Norm,
+        inputs: &[Operand],
+        outputs: &[Operand],
+    ) {
+        let (mut sheet, shape, groups) =
+            self.rows(norm.len, inputs.iter().enumerate(), &outputs[0]);
+        sheet.elements(FIRST_OUTPUT + 1, &outputs[1]);
+        let launch = NormGradient {
+            threads: THREADS,
+            centre: norm.centre,
+            rows: shape.count,
+            len: norm.len as u32,
+            team_log2: shape.team_log2,
+            epsilon: (norm.epsilon as f32).to_bits(),
         };
         self.launch(launch, sheet, groups);
     }

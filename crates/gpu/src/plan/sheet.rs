@@ -33,7 +33,13 @@ impl Sheet {
             slots: [None; SLOTS],
             bindings: SmallVec::new(),
             walk,
-            gait: Gait { rank: shape.len(), lanes, ragged, strided: lanes == 1 },
+            gait: Gait {
+                rank: shape.len(),
+                lanes,
+                ragged,
+                strided: lanes == 1,
+                rounds_halves: false,
+            },
             aligned: true,
             code: Code::default(),
             work,
@@ -145,6 +151,7 @@ impl Planner<'_> {
     pub(super) fn launch(&mut self, launch: impl Launch, sheet: Sheet, groups: usize) {
         let Sheet { slots, mut bindings, walk, gait, code, work, .. } = sheet;
         bindings.sort_unstable_by_key(|binding| binding.0);
+        let gait = Gait { rounds_halves: self.device.rounds_halves, ..gait };
         let variant = Variant::new(&launch, slots, gait, code);
         let groups = groups as u32;
         let params = launch.params(groups);

@@ -3,11 +3,16 @@
 use std::slice::from_ref;
 
 use tercet_core::{Extent, Result, ensure, merge_axes};
-use tercet_shaders::{FIRST_OUTPUT, Format, Join, MatmulTiled, MatmulUnits, ProductParams};
+use tercet_shaders::{
+    FIRST_OUTPUT, Format, Join, MatmulFinish, MatmulTiled, MatmulUnits, ProductParams,
+};
 
 use super::{MAX_ELEMENTS, Map, Operand, Planner, Sheet};
 use crate::driver::MatrixUnits;
-use crate::rules::{Product, Tile};
+use crate::rules::{Product, THREADS, Tile};
+
+/// The most parts that one thread adds up.
+const MAX_FINISHED_PARTS: usize = 16;
 
 /// A batch of products, ready for a tiled kernel.
 pub(super) struct Tiling {
@@ -54,14 +59,33 @@ impl Planner<'_> {
         let shape = tiling.operands[0].layout.shape();
         let inner = size.m * shape[shape.len() - 1];
         let extent = Extent { outer: count / inner, len: parts, inner };
-        let product = if map.is_some() { self.scratch(Format::F32, count) } else { output.clone() };
-        self.reduce(Map::identity(), Join::Sum, from_ref(&partial), extent, &product);
-        if let Some(map) = map {
-            let mut all = [&[product.shaped(shape)], others, &[output.shaped(shape)]].concat();
-            merge_axes(&mut all.iter_mut().map(|operand| &mut operand.layout).collect::<Vec<_>>());
-            let (inputs, outputs) = all.split_at(1 + others.len());
-            self.pointwise(map, inputs, outputs);
+        let (mut partial, mut parts) = (partial, parts);
+        if parts > MAX_FINISHED_PARTS {
+            let total =
+                if map.is_some() { self.scratch(Format::F32, count) } else { output.clone() };
+            self.reduce(Map::identity(), Join::Sum, from_ref(&partial), extent, &total);
+            if map.is_none() {
+                return Ok(());
+            }
+            (partial, parts) = (total, 1);
         }
+
+        let mut all = [others, &[output.shaped(shape)]].concat();
+        merge_axes(&mut Vec::from_iter(all.iter_mut().map(|operand| &mut operand.layout)));
+        let lanes = if inner.is_multiple_of(4) { 4 } else { 1 };
+        let mut sheet = Sheet::over(all[0].layout.shape(), lanes);
+        sheet.work = sums;
+        sheet.map(map.unwrap_or_else(Map::identity));
+        if lanes == 4 {
+            sheet.vectors(0, &partial)
+        } else {
+            sheet.elements(0, &partial)
+        }
+        let slots = (1..=others.len()).chain([FIRST_OUTPUT]);
+        slots.zip(&all).for_each(|(slot, operand)| sheet.runs(slot, operand));
+        let launch =
+            MatmulFinish { threads: THREADS, parts: parts as u32, matrix_len: inner as u32 };
+        self.launch(launch, sheet, count.div_ceil(lanes * THREADS as usize));
         Ok(())
     }
 
@@ -117,7 +141,9 @@ impl Planner<'_> {
         }
         match tile.units {
             Some(MatrixUnits { shape: [unit_m, unit_n, unit_k], subgroup, .. }) => {
-                launch!(MatmulUnits { subgroup, unit_m, unit_n, unit_k });
+                // A batch has the loads of the program's other inputs in flight together.
+                let batch = if others.is_empty() { 1 } else { each_n };
+                launch!(MatmulUnits { subgroup, unit_m, unit_n, unit_k, batch });
             }
             None => launch!(MatmulTiled { stages }),
         }

@@ -1,13 +1,15 @@
 //! The rules for attention.
 
-use super::Rules;
 use super::products::{MAX_PART, MIN_PART};
+use super::{Rules, THREADS};
 use crate::driver::{Capabilities, MatrixUnits};
 
 /// The widest head whose sums fit a subgroup's registers, and a team's.
 const MAX_WIDTH: u32 = 256;
 /// The threads at which keys are no longer split. Every part stores its sums, so it is modest.
-const BUSY_THREADS: usize = 1 << 16;
+const BUSY_THREADS: usize = 1 << 17;
+/// Fewer keys than this take less time than a second kernel to join their parts.
+const MIN_SPLIT_KEYS: usize = 384;
 /// The most parts that are made only to fill the device. One thread joins them.
 const MAX_FILLING_PARTS: usize = 128;
 
@@ -32,9 +34,18 @@ pub(crate) struct RowTile {
     pub(crate) keys: u32,
     /// The columns of the values.
     pub(crate) width: u32,
-    /// The quads of features in shared memory, without matrix units.
-    pub(crate) depth: u32,
-    pub(crate) units: Option<MatrixUnits>,
+    pub(crate) form: RowForm,
+}
+
+/// The kernels of attention.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum RowForm {
+    /// Four rows, with keys and values in no tile.
+    Few,
+    /// Register tiles.
+    Blocks,
+    /// Matrix units, which are `open` only if the kernel is to use that.
+    Units(MatrixUnits),
 }
 
 impl Rules {
@@ -45,45 +56,65 @@ impl Rules {
         units: Option<MatrixUnits>,
         device: &Capabilities,
     ) -> RowTile {
-        units.and_then(|units| self.unit_rows(size, units, device)).unwrap_or_else(|| {
-            let usual = match size.rows {
-                ..=16 => 8,
-                17..=32 => 32,
-                _ => 64,
-            };
-            let tile = |rows| {
-                let (members, depth) = match rows {
-                    8 => (32, 8),
-                    32 => (16, 4),
-                    _ => (16, 8),
-                };
-                let width = size.width.min(MAX_WIDTH as usize).next_power_of_two() as u32;
-                let (threads, width) = (rows / 4 * members, width.max(4 * members));
-                RowTile { threads, rows, keys: 64, width, depth, units: None }
-            };
-            let wanted = tile(self.attention_rows.unwrap_or(usual));
-            if wanted.fits(device) { wanted } else { tile(32) }
-        })
+        let on_units = units.and_then(|units| self.unit_rows(size, units, device));
+        on_units
+            .or_else(|| self.few_rows(size, device))
+            .unwrap_or_else(|| self.block_tile(size, device))
+    }
+
+    /// The workgroup in register tiles.
+    pub(crate) fn block_tile(&self, size: Heads, device: &Capabilities) -> RowTile {
+        let usual = match size.rows {
+            ..=16 => 8,
+            17..=32 => 32,
+            _ => 64,
+        };
+        let tile = |rows| {
+            let members = if rows == 8 { 32 } else { 16 };
+            let width = size.width.min(MAX_WIDTH as usize).next_power_of_two() as u32;
+            let (threads, width) = (rows / 4 * members, width.max(4 * members));
+            RowTile { threads, rows, keys: 64, width, form: RowForm::Blocks }
+        };
+        let wanted = tile(self.attention_rows.map_or(usual, |rows| rows.max(8)));
+        if wanted.fits(device) { wanted } else { tile(32) }
+    }
+
+    fn few_rows(&self, size: Heads, device: &Capabilities) -> Option<RowTile> {
+        let wanted = self.attention_rows.map_or(size.rows <= 16, |rows| rows == 4);
+        let width = u32::try_from(size.features.max(size.width).next_power_of_two().max(64)).ok();
+        let width = width.filter(|&width| wanted && width <= MAX_WIDTH)?;
+        let tile =
+            |threads| RowTile { threads, rows: 4, keys: threads / 4, width, form: RowForm::Few };
+        [self.threads.unwrap_or(THREADS), 128].map(tile).into_iter().find(|tile| tile.fits(device))
     }
 
     fn unit_rows(&self, size: Heads, units: MatrixUnits, device: &Capabilities) -> Option<RowTile> {
         let [m, n, k] = units.shape;
         let width = size.features.max(size.width).next_multiple_of(32);
         let width = u32::try_from(width).ok().filter(|&width| width <= MAX_WIDTH)?;
-        let subgroups = self.groups_m.unwrap_or(4);
-        let (threads, rows) =
-            (subgroups * units.subgroup, subgroups * self.units_m.unwrap_or(1) * m);
-        let blocks = [self.units_n.unwrap_or(4), 2, 1].map(|count| count * n.max(k));
-        let tile = |keys| RowTile { threads, rows, keys, width, depth: 0, units: Some(units) };
-        // Each row has a team, and each of its members whole octets of a block.
-        let divides = |tile: &RowTile| threads >= rows && tile.keys >= 8 * threads / rows;
+        let open = units.open && n == k && self.open != Some(0);
+        // Registers decide. Wide heads leave room for two workgroups of four subgroups with short
+        // blocks, or one of eight, which is faster on open units if the rows fill the device.
+        let many = size.batch * size.rows >= 1 << 15;
+        let subgroups = self.groups_m.unwrap_or(if open && width > 64 && many { 8 } else { 4 });
+        let each = self.units_m.filter(|_| !open).unwrap_or(1);
+        let (threads, rows) = (subgroups * units.subgroup, subgroups * each * m);
+        let usual = if width > 64 && subgroups < 8 { 2 } else { 4 };
+        let blocks = [self.units_n.unwrap_or(usual), 2, 1].map(|count| count * n.max(k));
+        let form = RowForm::Units(MatrixUnits { open, ..units });
+        let tile = |keys| RowTile { threads, rows, keys, width, form };
+        // Unless the units are open, each row has a team, and each member whole octets of a block.
+        let divides = |tile: &RowTile| open || (threads >= rows && tile.keys >= 8 * threads / rows);
         blocks.map(tile).into_iter().find(|tile| divides(tile) && tile.fits(device))
     }
 
     /// The number of parts to split the keys into.
     pub(crate) fn key_parts(&self, size: Heads, tile: &RowTile) -> usize {
-        let filling = BUSY_THREADS / (tile.count(size) * tile.threads as usize);
-        let usual = filling.min(size.keys / MIN_PART).clamp(1, MAX_FILLING_PARTS);
+        // Many rows have many sums to store, and fewer threads hide the wait for their loads.
+        let busy = if size.rows <= 16 { BUSY_THREADS } else { BUSY_THREADS / 4 };
+        let filling = busy / (tile.count(size) * tile.threads as usize);
+        let most = if size.keys < MIN_SPLIT_KEYS { 1 } else { size.keys / MIN_PART };
+        let usual = filling.min(most).clamp(1, MAX_FILLING_PARTS);
         self.parts.map_or(usual, |parts| parts as usize).max(size.keys.div_ceil(MAX_PART))
     }
 }
@@ -95,16 +126,26 @@ impl RowTile {
         size.batch * size.rows.div_ceil(rows) * size.width.div_ceil(width)
     }
 
-    /// The quads in the slab, without matrix units.
+    /// The quads of features in shared memory, for register tiles.
+    pub(crate) fn depth(&self) -> u32 {
+        if self.rows == 32 { 4 } else { 8 }
+    }
+
+    /// The quads in their slab.
     pub(crate) fn slab(&self) -> u32 {
-        (self.rows + self.keys) * (self.depth + 1)
+        (self.rows + self.keys) * (self.depth() + 1)
     }
 
     fn fits(&self, device: &Capabilities) -> bool {
-        let Self { threads, rows, keys, width, .. } = *self;
-        let vectors = match self.units {
-            Some(_) => keys * (width / 8 + 1) + rows * (keys / 8 + keys / 4 + 2) + threads / 4 + 1,
-            None => self.slab() + rows / 4 * keys,
+        let Self { threads, rows, keys, width, form } = *self;
+        let lines = keys * (width / 8 + 1);
+        let vectors = match form {
+            RowForm::Few => width + 4 * threads + threads / 4 + 8 * threads / width,
+            RowForm::Blocks => self.slab() + rows / 4 * keys,
+            RowForm::Units(MatrixUnits { open: true, shape: [_, n, _], .. }) => {
+                2 * lines + rows * n / 4 + rows / 2
+            }
+            RowForm::Units(_) => lines + rows * (keys / 8 + keys / 4 + 2) + threads / 4 + 1,
         };
         vectors * 16 <= device.shared_memory && threads <= device.max_threads
     }

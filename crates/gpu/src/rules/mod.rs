@@ -1,18 +1,19 @@
 //! Every rule that picks a kernel or its shape, and the means to override them.
 //!
-//! The numbers come from sweeps on an H100 (`tercet-bench --rules`), except those for matrix units,
-//! convolution, attention and quantised weights, which are estimates. Nothing is timed at run time,
+//! The numbers come from sweeps on an H100 (`tercet-bench --rules`). Nothing is timed at run time,
 //! so start-up is instant and a step always gets the same kernels.
 
 mod attention;
 mod products;
+mod vectors;
 
 use std::str::FromStr;
 
 use tercet_core::{Error, ErrorKind, Extent, Result};
 
-pub(crate) use self::attention::{Heads, RowTile};
+pub(crate) use self::attention::{Heads, RowForm, RowTile};
 pub(crate) use self::products::{Form, MAX_PART, Product, Tile};
+pub(crate) use self::vectors::Teams;
 use crate::driver::Capabilities;
 
 /// The workgroup size of kernels that have no reason for another. WebGPU allows no more.
@@ -57,9 +58,9 @@ macro_rules! overrides {
 overrides! {
     /// 0 moves one element at a time.
     vectors: 0..=1,
-    /// The workgroup size of the pointwise kernel.
+    /// The workgroup size of the pointwise kernel, and of attention for a few rows.
     threads: 64 | 128 | 256 | 512 | 1024,
-    /// The width in runs of its tiles for transposed inputs; 0 does without tiles.
+    /// The width in runs of the pointwise kernel's tiles for transposed inputs; 0 does without tiles.
     tile_runs: 0 | 2 | 4 | 8 | 16 | 32,
     /// The rows that neighbouring threads of a tile take.
     stacked_rows: 1 | 2 | 4 | 8 | 16 | 32,
@@ -75,8 +76,10 @@ overrides! {
     scatter_chunk: 2..=1024,
     /// 1 sorts even short rows by radix.
     radix: 0..=1,
-    /// 0 for the direct matrix product, 1 for a reduction, 2 for tiles.
-    matmul: 0..=2,
+    /// 0 for the direct matrix product, 1 for a reduction, 2 for tiles, 3 for rows times a vector.
+    matmul: 0..=3,
+    /// The rows that a team multiplies by a vector.
+    team_rows: 1 | 2 | 4 | 8,
     /// The rows of a matrix product's tile.
     tile_m: 16 | 32 | 64 | 128 | 256,
     /// Its columns.
@@ -91,6 +94,8 @@ overrides! {
     stages: 1..=2,
     /// 0 does without matrix units, and 1 uses them wherever they can be.
     units: 0..=1,
+    /// 0 keeps attention to what all matrix units can do.
+    open: 0..=1,
     /// The subgroups down the rows of a tile on matrix units.
     groups_m: 1 | 2 | 4 | 8,
     /// Those across its columns.
@@ -104,7 +109,7 @@ overrides! {
     /// 0 for direct convolution, 1 for a product in tiles.
     conv: 0..=1,
     /// The rows that a workgroup of attention takes without matrix units.
-    attention_rows: 8 | 32 | 64,
+    attention_rows: 4 | 8 | 32 | 64,
     /// The parts that k, or the keys, are split into.
     parts: 1..=1024,
 }
@@ -160,15 +165,18 @@ impl Rules {
             ("matmul", "matmul=0"),
             ("matmul", "matmul=1"),
             ("matmul", "matmul=2,parts=3"),
+            ("matmul", "matmul=3,team_rows=4,team_log2=3"),
             ("conv", "conv=0"),
             ("conv", "conv=1,units=0"),
             ("conv", "conv=1,units=1"),
             ("conv", "conv=1,parts=2"),
-            ("attention", "units=0,attention_rows=8,parts=3"),
+            ("attention", "units=0,attention_rows=4,parts=3"),
+            ("attention", "units=0,attention_rows=8"),
             ("attention", "units=0,attention_rows=32"),
             ("attention", "units=0,attention_rows=64"),
-            ("attention", "units=1,parts=2"),
-            ("quant", "team_log2=1"),
+            ("attention", "units=1,parts=2,groups_m=8"),
+            ("attention", "units=1,open=0"),
+            ("quant", "team_log2=3,team_rows=8"),
         ];
         let tiles = products::forced_tiles().map(|text| ("matmul", text));
         let all = fixed.into_iter().map(|(family, text)| (family, text.to_owned())).chain(tiles);
@@ -244,14 +252,6 @@ impl Rules {
         let runs = (len / lanes).div_ceil(1 << team_log2);
         let held = runs.next_power_of_two().min(self.held.unwrap_or(32) as usize / lanes);
         Rows { count: count as u32, team_log2, held: held as u32, streams: runs > held }
-    }
-
-    /// The logarithm of the threads that share each of `jobs` sets of quantised rows, which are
-    /// `portions` loads long. A team of 32 reads whole cache lines; few jobs need more threads.
-    pub(crate) fn quant_team(&self, jobs: usize, portions: usize) -> u32 {
-        let wanted = (BUSY_THREADS / 2 / jobs).max(32).max(portions / MAX_SERIAL);
-        self.team_log2
-            .unwrap_or(wanted.min(portions.next_power_of_two()).min(THREADS as usize).ilog2())
     }
 
     /// The runs that each thread of a gather copies, out of `runs` in all.

@@ -30,6 +30,9 @@ pub(crate) enum Form {
 pub(super) const MIN_PART: usize = 128;
 pub(crate) const MAX_PART: usize = 1 << 14;
 
+/// The cores of the largest GPUs, each of which runs whole workgroups.
+const CORES: usize = 132;
+
 /// The shape of a tiled product's workgroup.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tile {
@@ -43,9 +46,10 @@ pub(crate) struct Tile {
 }
 
 /// The register tiles to choose from. Among equals the first wins.
-const TILES: [Tile; 6] = [
+const TILES: [Tile; 7] = [
     Tile::plain([128, 128, 16], [8, 8]),
     Tile::plain([128, 128, 8], [8, 8]),
+    Tile::plain([128, 64, 16], [8, 8]),
     Tile::plain([64, 64, 16], [8, 4]),
     Tile::plain([32, 128, 16], [8, 4]),
     Tile::plain([16, 128, 16], [4, 4]),
@@ -53,7 +57,8 @@ const TILES: [Tile; 6] = [
 ];
 
 /// The tiles on matrix units: subgroups down and across, units for each, and the depth in units.
-const UNIT_TILES: [[u32; 5]; 3] = [[2, 2, 4, 4, 2], [2, 2, 2, 2, 2], [1, 4, 1, 2, 4]];
+const UNIT_TILES: [[u32; 5]; 4] =
+    [[2, 4, 4, 4, 2], [2, 2, 4, 4, 2], [2, 2, 2, 2, 2], [1, 4, 1, 2, 4]];
 
 /// Rules that force each tile.
 pub(super) fn forced_tiles() -> impl Iterator<Item = String> {
@@ -112,7 +117,7 @@ impl Rules {
         units: Option<MatrixUnits>,
         device: &Capabilities,
     ) -> Tile {
-        let cheaper = |a: &Tile, b: &Tile| a.cost(size).total_cmp(&b.cost(size));
+        let cheaper = |a: &Tile, b: &Tile| a.best(size).1.total_cmp(&b.best(size).1);
         let on_units = units.and_then(|units| {
             let tile = |counts: [u32; 5]| Tile::of_units(counts, units);
             let legal = UNIT_TILES.into_iter().filter(|&counts| tile(counts).fits(device));
@@ -138,8 +143,9 @@ impl Rules {
 
     /// The number of parts to split k into.
     pub(crate) fn parts(&self, size: Product, tile: &Tile) -> usize {
-        let usual = (tile.busy() / tile.count(size)).min(size.k / MIN_PART).max(1);
-        self.parts.map_or(usual, |parts| parts as usize).max(size.k.div_ceil(MAX_PART))
+        self.parts
+            .map_or_else(|| tile.best(size).0, |parts| parts as usize)
+            .max(size.k.div_ceil(MAX_PART))
     }
 }
 
@@ -178,24 +184,37 @@ impl Tile {
             }
             None => self.stages * ((self.m + self.n) * self.k * 4 + 128),
         };
-        // Threads pair up down the rows.
-        let pairs = self.units.is_some() || (self.m / self.each[0]).is_multiple_of(2);
-        pairs && shared <= device.shared_memory && self.threads() <= device.max_threads
+        // On units the threads fetch whole lines at a time. Otherwise they pair up down the rows.
+        let divides = match self.units {
+            Some(_) => 8 * self.threads() >= self.m.max(self.n).max(self.k),
+            None => (self.m / self.each[0]).is_multiple_of(2),
+        };
+        divides && shared <= device.shared_memory && self.threads() <= device.max_threads
     }
 
-    /// The workgroups that keep the largest GPUs busy.
-    fn busy(&self) -> usize {
-        ((1 << 22) / (self.m * self.n) as usize).min(1024)
+    /// The number of parts of k with which the product is fastest, and its time.
+    fn best(&self, size: Product) -> (usize, f64) {
+        // Those that just fill the cores so many times, and then a few.
+        let filling = [1, 2, 3, 4, 8].map(|times| times * CORES / self.count(size));
+        let most = (size.k / MIN_PART).max(1);
+        let choices = [1, 2, 3].into_iter().chain(filling).map(|parts| parts.clamp(1, most));
+        let timed = choices.map(|parts| (parts, self.micros(size, parts)));
+        timed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are choices")
     }
 
-    /// The time is the area covered, waste included, over the tile's speed. Too few tiles leave the
-    /// device idle, which splitting k makes up for only as far as k is long.
-    fn cost(&self, size: Product) -> f64 {
-        // The speed is the share of a worker's work that is arithmetic rather than loads.
-        let [rows, columns] = self.each.map(f64::from);
-        let speed = rows * columns / (rows * columns + 2.0 * (rows + columns));
-        let (count, area) = (self.count(size), (self.m * self.n) as usize);
-        let groups = (count * (size.k / MIN_PART).max(1)).min(self.busy());
-        (count * area * self.busy()) as f64 / (speed * groups as f64)
+    /// An estimate of the time on an H100. The busiest core computes its tiles, and waits for
+    /// memory once a slab for as many of them as it holds together.
+    fn micros(&self, size: Product, parts: usize) -> f64 {
+        let (area, part_len) = ((self.m * self.n) as usize, size.k.div_ceil(parts));
+        let tiles = (self.count(size) * parts).div_ceil(CORES);
+        let waves = tiles.div_ceil(((1 << 15) / area).clamp(1, 4));
+        // Multiply-adds in a microsecond, and what loading each side's element costs in them.
+        let (rate, load, wait) =
+            if self.units.is_some() { (2.4e6, 40.0, 0.1) } else { (2.3e5, 12.0, 0.25) };
+        let slab = f64::from(self.k) * (area as f64 + load * f64::from(self.m + self.n)) / rate;
+        let slabs = (part_len.div_ceil(self.k as usize) + 3) as f64;
+        let sums = (size.batch * size.m * size.n) as f64 * parts as f64;
+        let joining = if parts > 1 { 4.0 + sums / 4e5 } else { 0.0 };
+        slabs * (tiles as f64 * slab + waves as f64 * wait) + joining
     }
 }

@@ -6,6 +6,7 @@ use tercet_core::{Buffer, Layout, Recording, Result, Step, View};
 
 use super::cell::Shadow;
 use super::memory::{self, Lifetime};
+use super::order;
 use super::replay::{Outcome, Script, Variable};
 use super::session::{Session, check_device};
 use crate::eval::{Handle, Tape};
@@ -44,6 +45,7 @@ pub(super) fn assemble(session: &Session, results: Vec<Handle>) -> Result<Script
         moves.push((separate(&mut tape, &mut taken, view)?, *home, view));
     }
     commit(&mut tape, &moves)?;
+    order::by_stage(&mut tape, &kept.iter().copied().collect());
     kept.extend(tape.constants.iter().map(|constant| constant.0));
     kept.extend(result_slots);
 

@@ -8,7 +8,7 @@ use crate::eval::Tape;
 
 /// A GPU tracks hazards by buffer, so reusing one too soon makes independent steps wait for each
 /// other. From this size on, the memory matters more than the wait.
-const LARGE: usize = 1 << 20;
+pub(super) const LARGE: usize = 1 << 20;
 
 /// A buffer serves values that are at most this many times smaller or larger than it.
 const SPREAD: usize = 4;

@@ -4,6 +4,7 @@ mod assemble;
 mod cell;
 mod counter;
 mod memory;
+mod order;
 mod replay;
 mod session;
 

@@ -34,7 +34,7 @@ struct Edge {
 pub(super) struct Group<'a> {
     /// The root, then pointwise producers, each after all its consumers.
     members: SmallVec<[Member<'a>; 4]>,
-    /// A matmul that feeds the members without being stored.
+    /// A product that feeds the members without being stored.
     product: Option<Member<'a>>,
     /// The operands that are not themselves members.
     edges: SmallVec<[Edge; Program::MAX_OPERANDS]>,
@@ -97,7 +97,9 @@ impl<'a> Group<'a> {
             return Some(self.members[0].work().operands[0].node.clone());
         }
         let product = self.operands().find(|operand| self.is_product(operand))?;
-        let fits = !positions && outputs == 1 && self.has_at_most(Program::MAX_INPUTS - 1);
+        // Its operands take its place among the step's inputs.
+        let room = Program::MAX_INPUTS + 1 - self.product.as_ref()?.work().operands.len();
+        let fits = !positions && outputs == 1 && self.has_at_most(room);
         (!fits).then(|| product.node.clone())
     }
 
@@ -120,12 +122,22 @@ impl<'a> Group<'a> {
         }
         let program = self.program(&inputs)?;
         if let Some(product) = &self.product {
-            let [left, right] = [0, 1].map(|i| product.work().operands[i].view());
-            let others = inputs[1..].iter().map(|input| input.view()).collect();
-            let step = Step::matmul_map(program, left, right, others, root.node.output()?)?;
+            let view = |i: usize| product.work().operands[i].view();
+            let (others, output) = (views(&inputs[1..]), root.node.output()?);
+            let step = match product.work().kind {
+                Kind::Product(Some(quant)) => Step::quant_matvec_map(
+                    program,
+                    quant,
+                    [0, 1].map(view),
+                    view(2),
+                    others,
+                    output,
+                )?,
+                _ => Step::matmul_map(program, view(0), view(1), others, output)?,
+            };
             return Ok((step, false));
         }
-        let (outputs, in_place) = self.place_outputs(&inputs)?;
+        let (outputs, in_place) = self.place_outputs(&program, &inputs)?;
         Ok((Step::pointwise(program, views(&inputs), outputs)?, in_place))
     }
 
@@ -156,7 +168,7 @@ impl<'a> Group<'a> {
                 self.push(member);
                 self.fits()
             }
-            Kind::Matmul if !stored && self.takes_product() => {
+            Kind::Product(quant) if !stored && self.takes_product(quant.is_some()) => {
                 let pending = member.work().operands.iter().filter(|operand| !operand.is_stored());
                 if let Some(operand) = pending.max_by_key(|operand| operand.node.backlog.depth) {
                     return Err(operand.node.clone());
@@ -194,9 +206,10 @@ impl<'a> Group<'a> {
         self.edges.len() <= inputs || self.inputs().len() <= inputs
     }
 
-    fn takes_product(&self) -> bool {
+    fn takes_product(&self, quantised: bool) -> bool {
         let device = &self.members[0].node.device;
-        self.product.is_none() && !self.reduces() && device.supports(FastOp::MatmulMap)
+        let op = if quantised { FastOp::QuantMatvecMap } else { FastOp::MatmulMap };
+        self.product.is_none() && !self.reduces() && device.supports(op)
     }
 
     fn is_product(&self, operand: &Handle) -> bool {
@@ -265,23 +278,45 @@ impl<'a> Group<'a> {
     }
 
     /// Memory for each stored member, and whether any of it is an input's.
-    fn place_outputs(&self, inputs: &[&Handle]) -> Result<(Vec<View>, bool)> {
+    ///
+    /// Producers choose first, and take the oldest of their own inputs that fewest outputs read. So
+    /// each of several running totals stays in its buffer, and a replay need not copy it back.
+    fn place_outputs(&self, program: &Program, inputs: &[&Handle]) -> Result<(Vec<View>, bool)> {
         let uses = |input| self.operands().filter(|operand| same_elements(operand, input)).count();
         let root = self.members[0].node;
-        let mut spare: Inputs =
-            inputs.iter().copied().filter(|i| root.may_overwrite(i, uses(i))).collect();
-        let spares = spare.len();
-        let outputs = self.members.iter().filter(|member| member.stored).map(|member| {
+        let spare = (0..inputs.len()).filter(|&i| root.may_overwrite(inputs[i], uses(inputs[i])));
+        let mut spare: SmallVec<[_; Program::MAX_OPERANDS]> = spare.collect();
+        let (spares, sources) = (spare.len(), sources(program));
+        let readers = |input: usize| sources.iter().filter(|&set| set >> input & 1 == 1).count();
+        let stored = self.members.iter().rev().filter(|member| member.stored);
+        let outputs = stored.zip(sources.iter().rev()).map(|(member, own)| {
             let Node { dtype, ref shape, .. } = *member.node;
-            let Some(i) = spare.iter().position(|input| input.dtype().size() == dtype.size())
-            else {
-                return member.node.output();
-            };
-            let buffer = spare.remove(i).view().buffer;
+            let fitting =
+                spare.iter().copied().filter(|&i| inputs[i].dtype().size() == dtype.size());
+            let rank = |&i: &usize| (own >> i & 1 == 0, readers(i), inputs[i].node.backlog.depth);
+            let Some(taken) = fitting.min_by_key(rank) else { return member.node.output() };
+            spare.retain(|i| *i != taken);
+            let buffer = inputs[taken].view().buffer;
             Ok(View { buffer, dtype, layout: Layout::contiguous(shape.clone()) })
         });
-        Ok((outputs.collect::<Result<_>>()?, spare.len() < spares))
+        let mut outputs = outputs.collect::<Result<Vec<_>>>()?;
+        outputs.reverse();
+        Ok((outputs, spare.len() < spares))
     }
+}
+
+/// For each of a program's outputs, a bit for each input that it is made from.
+fn sources(program: &Program) -> SmallVec<[u8; Program::MAX_OUTPUTS]> {
+    let mut results = [0; Program::MAX_INSTRUCTIONS];
+    let of = |value: &Value, results: &[u8]| match *value {
+        Value::Input(index) => 1 << index,
+        Value::Constant(_) => 0,
+        Value::Result(index) => results[usize::from(index)],
+    };
+    for (index, instruction) in program.instructions().iter().enumerate() {
+        results[index] = instruction.operands().iter().fold(0, |set, one| set | of(one, &results));
+    }
+    program.outputs().iter().map(|output| of(output, &results)).collect()
 }
 
 /// Whether two operands of one shape are the same elements in the same order.

@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tercet_core::{
-    Buffer, Constant, DType, Error, ErrorKind, Layout, MAX_RANK, ReduceOp, Result, ScalarOp, Shape,
-    View,
+    Buffer, Constant, DType, Error, ErrorKind, Layout, MAX_RANK, Quant, ReduceOp, Result, ScalarOp,
+    Shape, View,
 };
 
 use super::limits::{self, Backlog};
@@ -35,6 +35,8 @@ pub(super) struct Node {
     pub shape: Shape,
     /// The value of every element, if they are known to be the same.
     pub constant: Option<Constant>,
+    /// Whether its consumer's step may compute it, and so never round it.
+    pub fuses: bool,
     /// The work behind the node when it was made.
     pub backlog: Backlog,
     /// Set once, under the lock.
@@ -62,8 +64,9 @@ pub(crate) enum Kind {
     Map(Map),
     /// A reduction of the one operand over these axes.
     Reduce(ReduceOp, SmallVec<[usize; MAX_RANK]>),
-    /// The product of two operands with the same batch axes.
-    Matmul,
+    /// The product of two operands with the same batch axes, or else that of a few vectors with
+    /// the bodies and the heads of quantised weights, which come before them.
+    Product(Option<Quant>),
     Steps(Steps),
     /// A later output of the one operand's steps, which leave it here.
     Sibling(Arc<OnceLock<Buffer>>),
@@ -111,9 +114,11 @@ impl Handle {
             Some(Kind::Map(Map { op: None, arguments })) => arguments[0],
             _ => None,
         };
+        let fuses =
+            state.work().is_some_and(|work| matches!(work.kind, Kind::Map(_) | Kind::Product(_)));
         let layout = Layout::contiguous(shape.clone());
         let (device, buffer, state) = (device.clone(), OnceLock::new(), Mutex::new(state));
-        let node = Arc::new(Node { device, dtype, shape, constant, backlog, buffer, state });
+        let node = Arc::new(Node { device, dtype, shape, constant, fuses, backlog, buffer, state });
         Self { node, layout, trace: None }
     }
 
@@ -132,6 +137,11 @@ impl Handle {
 
     pub fn is_stored(&self) -> bool {
         self.node.buffer.get().is_some()
+    }
+
+    /// Whether any op that reads the elements gets them rounded to their type.
+    pub fn is_rounded(&self) -> bool {
+        !self.dtype().is_half() || !self.node.fuses || self.is_stored()
     }
 
     /// Another view of the same node, without a history.

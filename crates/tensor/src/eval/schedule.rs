@@ -53,10 +53,13 @@ fn attempt(node: &Node, agenda: &mut Agenda) -> Result<()> {
     let buffer = match &work.kind {
         Kind::Map(_) | Kind::Reduce(..) => return attempt_fused(node, state, agenda),
         _ if postpone(operands, agenda) => return Ok(()),
-        Kind::Matmul => {
-            let output = node.output()?;
+        Kind::Product(quant) => {
+            let (output, view) = (node.output()?, |i: usize| operands[i].view());
             let buffer = output.buffer.clone();
-            node.run(&[Step::matmul(operands[0].view(), operands[1].view(), output)?])?;
+            node.run(&[match *quant {
+                None => Step::matmul(view(0), view(1), output)?,
+                Some(quant) => Step::quant_matvec(quant, [0, 1].map(view), view(2), output)?,
+            }])?;
             buffer
         }
         Kind::Steps(steps) => {

@@ -98,7 +98,7 @@ pub(super) fn typed_argument<'a>(
 
 pub(super) fn cast(name: &str, x: &Tensor, dtype: DType) -> Result<Tensor> {
     // A pending half value may be carried in `f32`, and a cast promises to round it.
-    if x.dtype() == dtype && (!dtype.is_half() || x.handle.is_stored()) {
+    if x.dtype() == dtype && x.handle.is_rounded() {
         return Ok(x.clone());
     }
     x.device().check_dtype(name, dtype)?;

@@ -74,6 +74,6 @@ fn matmul(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         Some(n) => batched(right, [k, n])?,
         None => batched(&right.unsqueeze(1)?, [k, 1])?,
     };
-    let work = Work { kind: Kind::Matmul, operands: smallvec![left_operand, right_operand] };
+    let work = Work { kind: Kind::Product(None), operands: smallvec![left_operand, right_operand] };
     Handle::deferred(left.device(), left.dtype(), Shape::new(name, &sizes)?, work).map(Tensor::new)
 }

@@ -24,8 +24,9 @@ pub(super) fn bytes_and_flops(step: &Step) -> (u64, u64) {
                 3 + 2 * u64::from(norm.centre) + u64::from(norm.scale) + u64::from(norm.bias);
             (everything, each * count(output))
         }
-        // The two products, over the pairs that a causal mask leaves.
-        &Op::Attention { causal_offset, .. } => {
+        // The two products, over the pairs that a causal mask leaves. Each step of the gradient
+        // stands for two as well.
+        &(Op::Attention { causal_offset, .. } | Op::AttentionGradient { causal_offset, .. }) => {
             let last_two = |view: &View| {
                 let shape = view.layout.shape();
                 [shape[shape.len() - 2], shape[shape.len() - 1]]
@@ -33,14 +34,16 @@ pub(super) fn bytes_and_flops(step: &Step) -> (u64, u64) {
             let ([queries, features], [keys, width]) = (last_two(&inputs[0]), last_two(&inputs[2]));
             let seen = |query: usize| (query + 1).saturating_add_signed(causal_offset).min(keys);
             let pairs: u64 = (0..queries).map(|query| seen(query) as u64).sum();
-            let heads = count(output) / (queries * width) as u64;
+            let heads = count(&inputs[0]) / (queries * features) as u64;
             (everything, (2 * heads * (features + width) as u64).saturating_mul(pairs))
         }
         Op::Conv(_) => {
             let each = count(&inputs[1]) / inputs[1].layout.shape()[0] as u64;
             (everything, (2 * each).saturating_mul(count(output)))
         }
-        Op::QuantMatvec(_) => (everything, 2 * count(output) * inputs[2].layout.shape()[1] as u64),
+        Op::QuantMatvec(_) | Op::QuantMatvecMap(..) => {
+            (everything, (2 * inputs[2].layout.shape()[1] as u64 + instructions) * count(output))
+        }
         // Only the elements that are picked or updated count, not the whole table.
         Op::Gather(_) => (bytes(&inputs[1]) + 2 * bytes(output), 0),
         Op::Scatter { join, .. } => {

@@ -5,7 +5,7 @@ use tercet_core::{Backend, DType, FastOp, Result, Shape, Step, ensure};
 use super::{QuantTensor, definition};
 use crate::Tensor;
 use crate::autodiff::{is_recorded, no_grad};
-use crate::eval::{Handle, Output};
+use crate::eval::{Handle, Kind, Output, Work};
 use crate::ops::create::full;
 use crate::ops::network::{in_parts, is_fast, scratch_len};
 
@@ -42,8 +42,9 @@ impl<B: Backend> QuantTensor<B> {
     /// `x @ self.T` in the type of `x`, for this matrix `[outputs, inputs]` and floats
     /// `[.., inputs]`. A gradient passes to `x`.
     ///
-    /// Up to eight vectors meet the weights as they are decoded. For more, up to 64 MiB of rows at
-    /// a time are decoded into the type of `x`, and take part in a [matmul](Tensor::matmul).
+    /// Up to eight vectors meet the weights as they are decoded. For more, rows are decoded into
+    /// the type of `x`, and take part in a [matmul](Tensor::matmul): up to 2^24 weights at a time, or
+    /// 2^26 for 512 vectors and more.
     #[doc = example!(
         "let weight = Tensor::ones([4, 256], DType::F32, &device)?.quantize(Quant::Q6_K)?;",
         "let x = Tensor::ones([2, 100, 256], DType::F16, &device)?;",
@@ -116,17 +117,16 @@ fn linear(weight: &QuantTensor, x: &Tensor) -> Result<Tensor> {
     let vectors = x.reshape([x.numel() / len, len])?;
     let few = vectors.shape()[0] <= MAX_VECTORS && x.dtype() != DType::F64;
     if !(few && is_fast(FastOp::QuantMatvec, x)) {
-        let room = scratch_len(name, x, weight.shape.count())?;
+        // Many vectors need many rows to fill a GPU. Up to 128 of them, the scratch is the usual.
+        let usual = scratch_len(name, x, weight.shape.count())?;
+        let most = x.device().info().max_buffer_size / x.dtype().size();
+        let room = (usual * (vectors.shape()[0] / 128).clamp(1, 4)).min(most);
         let part = |start, len| {
             vectors.matmul(&dequantize(name, &weight.narrow(start, len)?, x.dtype())?.t()?)
         };
         return in_parts(rows, room / len, 1, part)?.reshape(shape);
     }
-    let (quant, output) = (weight.quant, Output::New(x.dtype(), shape));
-    let operands = weight.handles().into_iter().chain([vectors.handle]);
-    let [y] = Handle::from_steps(x.device(), operands, [output], move |inputs, outputs| {
-        let [bodies, heads, vectors] = [0, 1, 2].map(|i| inputs[i].clone());
-        Ok(vec![Step::quant_matvec(quant, [bodies, heads], vectors, outputs[0].clone())?])
-    })?;
-    Ok(Tensor::new(y))
+    let operands = weight.handles().into_iter().chain([vectors.handle]).collect();
+    let work = Work { kind: Kind::Product(Some(weight.quant)), operands };
+    Handle::deferred(x.device(), x.dtype(), shape, work).map(Tensor::new)
 }

@@ -1,14 +1,17 @@
-//! The gradients of attention. The scores are formed again for a block of queries at a time, so
-//! memory is linear in the length of the sequence.
+//! The gradients of attention. The scores are formed again, inside a kernel or else for a block of
+//! queries at a time, so memory is linear in the length of the sequence.
 
-use tercet_core::{DType, Result};
+use std::array::from_fn;
+
+use tercet_core::{DType, FastOp, MAX_RANK, Result, Shape, Step};
 
 use crate::Tensor;
-use crate::autodiff::{Flow, Rule};
+use crate::autodiff::{Flow, Rule, is_recording};
 use crate::axis::Axes;
+use crate::eval::{Handle, Output};
 use crate::ops::gradients::{NAME, start, sum_to, wide, zeros};
 use crate::ops::map::cast;
-use crate::ops::network::scratch_len;
+use crate::ops::network::{is_fast, scratch_len};
 
 /// The most queries in a block under a causal mask. Each block skips the keys after its last.
 const CAUSAL_BLOCK: usize = 256;
@@ -70,6 +73,9 @@ impl Call {
         if y.numel() == 0 || keys == 0 {
             return inputs().try_for_each(|(i, x)| flow.give(i, |_| zeros(y, x.shape())));
         }
+        if self.has_steps(flow) {
+            return self.pull_in_steps(flow);
+        }
         let (queries, each) = (from_end(y, 2), with_matrix(y, [1, keys]).iter().product::<usize>());
         let room = scratch_len(NAME, y, each * queries)? / each;
         let most = room.clamp(1, self.causal_offset.map_or(usize::MAX, |_| CAUSAL_BLOCK));
@@ -98,6 +104,54 @@ impl Call {
                 cast(NAME, &sum_to(&whole, x.shape())?, x.dtype())
             })
         })
+    }
+
+    /// Whether the backend's own steps serve. They have no history, give nothing for a mask, and
+    /// sum over no broadcast but that of a group of heads.
+    fn has_steps(&self, flow: &Flow<'_>) -> bool {
+        let ([query, key, value], y) = (&self.operands, flow.result());
+        let leading =
+            |x: &Tensor, own: usize| Axes::from_slice(&x.shape()[..x.rank().saturating_sub(own)]);
+        let heads = 1..=Step::MAX_GRADIENT_HEAD;
+        is_fast(FastOp::AttentionGradient, y)
+            && !(is_recording() || flow.wants(3))
+            && (3..MAX_RANK).contains(&y.rank())
+            && self.operands.iter().all(|x| x.rank() == y.rank() && heads.contains(&from_end(x, 1)))
+            && leading(query, 2) == leading(y, 2)
+            && leading(key, 2) == leading(value, 2)
+            && leading(key, 3) == leading(y, 3)
+    }
+
+    fn pull_in_steps(&self, flow: &mut Flow<'_>) -> Result<()> {
+        let (&Self { causal_offset, scale, .. }, y, grad) = (self, flow.result(), flow.grad);
+        let [query, key, value] = &self.operands;
+        let by_query = |len| with_matrix(y, [from_end(y, 2), len]);
+        let mask = self.mask.as_ref().map(|mask| mask.broadcast_to(by_query(from_end(key, 2))));
+        let mask = mask.transpose()?;
+        let step = |of_keys, known: &Tensor, outputs| {
+            let operands = [query, key, value, grad, known].into_iter().chain(&mask);
+            let operands = operands.map(|x| x.handle.clone());
+            let outputs =
+                Handle::from_steps(y.device(), operands, outputs, move |inputs, outputs| {
+                    let (own, mask) = (from_fn(|i| inputs[i].clone()), inputs.get(5).cloned());
+                    let outputs = from_fn(|i| outputs[i].clone());
+                    Ok(vec![Step::attention_gradient(
+                        scale,
+                        causal_offset,
+                        of_keys,
+                        own,
+                        mask,
+                        outputs,
+                    )?])
+                });
+            outputs.map(|outputs: [Handle; 2]| outputs.map(Tensor::new))
+        };
+        let like = |x: &Tensor| Output::New(x.dtype(), x.layout().shape().clone());
+        let summaries = Output::New(DType::F32, Shape::new(NAME, &by_query(4))?);
+        let [of_queries, summaries] = step(false, y, [like(query), summaries])?;
+        let [of_keys, of_values] = step(true, &summaries, [like(key), like(value)])?;
+        let mut grads = [of_queries, of_keys, of_values].into_iter().enumerate();
+        grads.try_for_each(|(input, grad)| flow.give(input, |_| Ok(grad)))
     }
 
     /// The block's parts of the gradients that are wanted, in the working type.

@@ -1,12 +1,14 @@
 //! Gradients of softmax and the norms.
 
-use tercet_core::Result;
+use tercet_core::{DType, FastOp, Result, Shape, Step};
 
 use crate::Tensor;
-use crate::autodiff::{Flow, Rule};
+use crate::autodiff::{Flow, Rule, is_recording};
 use crate::axis::Axes;
+use crate::eval::{Handle, Output};
 use crate::ops::gradients::{NAME, sum_to, wide};
 use crate::ops::map::cast;
+use crate::ops::network::is_fast;
 
 pub(in crate::ops::network) fn softmax(y: Tensor, log: bool, x: &Tensor, axis: usize) -> Tensor {
     let pull = move |grad: &Tensor, y: &Tensor| {
@@ -44,6 +46,10 @@ impl Standardisation {
     /// Values of the input's size are formed anew for each use, as shared ones would be stored.
     fn pull(&self, flow: &mut Flow<'_>, x: &Tensor, weight: Option<&Tensor>) -> Result<()> {
         let (Self { shape, axes, centre, eps }, grad) = (self, flow.grad);
+        let along_rows = axes.iter().copied().eq(shape.len() - axes.len()..shape.len());
+        if along_rows && x.numel() > 0 && !is_recording() && is_fast(FastOp::NormGradient, x) {
+            return self.pull_rows(flow, x, weight);
+        }
         let grouped = x.reshape(shape)?;
         let mean = centre.then(|| wide(&grouped)?.mean_keepdim(axes)).transpose()?;
         let deviation = || mean.iter().try_fold(wide(&grouped)?, |x, mean| x.try_sub(mean));
@@ -65,10 +71,42 @@ impl Standardisation {
             }
             cast(NAME, &rest.try_mul(&scale)?, x.dtype())?.reshape(x.shape())
         })?;
-        let Some(weight) = weight else { return Ok(()) };
-        flow.give(1, |_| {
-            let products = standard()?.reshape(x.shape())?.try_mul(wide(grad)?)?;
-            cast(NAME, &sum_to(&products, weight.shape())?, x.dtype())
+        pull_weight(flow, weight, || standard()?.reshape(x.shape()))
+    }
+
+    /// The same in one step, which also gives the statistics.
+    fn pull_rows(&self, flow: &mut Flow<'_>, x: &Tensor, weight: Option<&Tensor>) -> Result<()> {
+        let &Self { ref shape, ref axes, centre, eps } = self;
+        let (outer, inner) = shape.split_at(shape.len() - axes.len());
+        let len = inner.iter().product();
+        let spread = weight.map(|weight| weight.broadcast_to(x.shape())).transpose()?;
+        let operands = [x, flow.grad].into_iter().chain(&spread).map(|x| x.handle.clone());
+        let pairs = Shape::new(NAME, &[x.numel() / len, 2])?;
+        let outputs =
+            [Output::New(x.dtype(), x.layout().shape().clone()), Output::New(DType::F32, pairs)];
+        let outputs = Handle::from_steps(x.device(), operands, outputs, move |inputs, outputs| {
+            let [both, outputs] = [inputs, outputs].map(|views| [0, 1].map(|i| views[i].clone()));
+            Ok(vec![Step::norm_gradient(len, centre, eps, both, inputs.get(2).cloned(), outputs)?])
+        })?;
+        let [of_x, statistics] = outputs.map(Tensor::new);
+        flow.give(0, |_| Ok(of_x))?;
+        let kept: Axes = outer.iter().copied().chain(inner.iter().map(|_| 1)).collect();
+        let column = |i: usize| statistics.select(1, i)?.reshape(&kept);
+        pull_weight(flow, weight, || {
+            wide(&x.reshape(shape)?)?.try_sub(column(0)?)?.try_mul(column(1)?)?.reshape(x.shape())
         })
     }
+}
+
+/// Gives the weight's gradient, from the standardised values.
+fn pull_weight(
+    flow: &mut Flow<'_>,
+    weight: Option<&Tensor>,
+    standard: impl FnOnce() -> Result<Tensor>,
+) -> Result<()> {
+    let Some(weight) = weight else { return Ok(()) };
+    flow.give(1, |flow| {
+        let products = standard()?.try_mul(wide(flow.grad)?)?;
+        cast(NAME, &sum_to(&products, weight.shape())?, weight.dtype())
+    })
 }

@@ -1,0 +1,77 @@
+// Products of a matrix with a few vectors. A team of threads takes ROWS rows through one vector,
+// whose elements it loads once for all of them. Teams with the same rows are neighbours, so those
+// are read from a cache. The walk is over the results, which pass through a pointwise program.
+//
+// The vectors lie in aligned runs of 16 bytes. The including kernel defines `multiply`.
+
+#include "common/entry.glsl"
+#include "common/program.glsl"
+
+const uint RESULTS_EACH = THREADS / TEAM * ROWS;
+// Eight threads start each result's sum. The gap puts neighbouring results on different banks.
+const uint PITCH = TEAM + 8u;
+
+float sums[ROWS];
+shared float shares[RESULTS_EACH * PITCH];
+
+// Adds a member's terms to `sums`, for the rows from `top` on and the vector at element `line`.
+void multiply(uint top, uint line, uint member);
+
+// Four of the floats in 16 bytes. Those of f32 are all that it has.
+vec4 quad_in(uint slot, uvec4 words, uint which) {
+    uvec2 halves = which == 0u ? words.xy : words.zw;
+    vec4 plain = vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y));
+    uvec4 brain = (halves.xxyy << uvec4(16u, 0u, 16u, 0u)) & uvec4(0xffff0000u);
+    vec4 wide = uintBitsToFloat(format_of(slot) == BF16 ? brain : words);
+    return format_of(slot) == F16 ? plain : wide;
+}
+
+// The first row of one of a workgroup's teams, and its vector.
+uvec2 job_of(uint group, uint team) {
+    uint job = group * (THREADS / TEAM) + team;
+    return uvec2(job / params.vectors * ROWS, job % params.vectors);
+}
+
+// The sum of a result's shares, for each of the first RESULTS_EACH threads.
+float join_shares(uint thread) {
+    [[unroll]] for (uint row = 0u; row < ROWS; row++) {
+        shares[(thread / TEAM * ROWS + row) * PITCH + thread % TEAM] = sums[row];
+    }
+    barrier();
+    for (uint helper = thread; helper < RESULTS_EACH * 8u; helper += THREADS) {
+        uint first = helper / 8u * PITCH + helper % 8u;
+        float sum = 0.0;
+        [[unroll]] for (uint i = 0u; i < TEAM / 8u; i++) {
+            sum += shares[first + i * 8u];
+        }
+        shares[first] = sum;
+    }
+    barrier();
+    float total = 0.0;
+    [[unroll]] for (uint i = 0u; i < 8u; i++) {
+        total += shares[min(thread, RESULTS_EACH - 1u) * PITCH + i];
+    }
+    return total;
+}
+
+void run(uint group, uint thread) {
+    // The program's other inputs are loaded first, so that nothing waits for them.
+    uvec2 result = job_of(group, thread / ROWS) + uvec2(thread % ROWS, 0u);
+    uint position = result.y * params.rows + result.x;
+    bool finishes = thread < RESULTS_EACH && result.x < params.rows;
+    [[unroll]] for (uint i = 0u; i < INPUTS - 1u; i++) {
+        uint slot = VECTORS + 1u + i;
+        set_lane(slot, 0u, load(slot, locate(slot, mix(0u, position, finishes))));
+    }
+    [[unroll]] for (uint row = 0u; row < ROWS; row++) {
+        sums[row] = 0.0;
+    }
+    uvec2 job = job_of(group, thread / TEAM);
+    multiply(job.x, offset_of(VECTORS) + job.y * params.vector_stride, thread % TEAM);
+    // The sum stands in for the vectors, as the program's first input.
+    set_lane(VECTORS, 0u, from_float(join_shares(thread)));
+    if (finishes) {
+        evaluate(VECTORS, 0u, position);
+        store(RESULT, offset_of(RESULT) + position, lane_of(RESULT, 0u));
+    }
+}
