@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tercet::{DType, Device, Tensor};
+use tercet::{Capture, DType, Device, DeviceKind, Tensor};
 
 use crate::Workload;
 use crate::input::Input;
@@ -13,6 +13,9 @@ use crate::workload::Action;
 pub const BATCH: Duration = Duration::from_millis(30);
 /// The batches that are timed.
 pub const BATCHES: usize = 5;
+
+/// A GPU that has idled lowers its clock, and under Vulkan takes about half this long to recover.
+const MAX_WAKING: Duration = Duration::from_secs(1);
 
 /// A device with the inputs that are on it, which workloads share.
 pub struct Bench {
@@ -31,13 +34,23 @@ impl Bench {
     /// # Errors
     /// If the device fails or the result is wrong.
     pub fn trial(&mut self, workload: &Workload) -> Result<Trial> {
+        let start = Instant::now();
         let inputs = workload.inputs.iter().map(|input| self.tensor(input));
         let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
         // The first iteration copies it, as the bench still has a handle. Later ones do not.
         let state = matches!(workload.action, Action::InPlace(_)).then(|| inputs.remove(0));
-        let mut trial =
-            Trial { device: self.device.clone(), action: workload.action, inputs, state };
+        let mut trial = Trial {
+            device: self.device.clone(),
+            action: workload.action,
+            inputs,
+            state,
+            capture: None,
+            idled: Duration::ZERO,
+        };
         check(&trial.iterate()?, workload)?;
+        if self.device.info().kind == DeviceKind::Gpu {
+            trial.idled = start.elapsed();
+        }
         Ok(trial)
     }
 
@@ -75,6 +88,9 @@ pub struct Trial {
     inputs: Vec<Tensor>,
     /// The tensor that an in-place op updates.
     state: Option<Tensor>,
+    capture: Option<Capture>,
+    /// How long a GPU waited for uploads, compilation and the check.
+    idled: Duration,
 }
 
 impl Trial {
@@ -82,6 +98,12 @@ impl Trial {
     fn iterate(&mut self) -> Result<Tensor> {
         let result = match self.action {
             Action::Pure(op) => op(&self.inputs)?,
+            Action::Replayed(op) => {
+                let inputs = Vec::from_iter(&self.inputs);
+                let record = || self.device.capture(&inputs, |x| Ok(vec![op(x)?]));
+                let capture = self.capture.take().map_or_else(record, Ok)?;
+                self.capture.insert(capture).replay(&inputs)?.remove(0)
+            }
             Action::InPlace(op) => {
                 let state = self.state.take().context("an earlier iteration failed")?;
                 self.state.insert(op(state, &self.inputs)?).clone()
@@ -104,19 +126,19 @@ impl Trial {
         Ok(start.elapsed())
     }
 
-    /// Warms up with ever longer batches until one fills [`BATCH`]. Then gives the milliseconds
-    /// for one iteration in each of [`BATCHES`] of that length.
+    /// Warms up with ever longer batches until one fills [`BATCH`], and a GPU has woken. Then gives
+    /// the milliseconds for one iteration in each of [`BATCHES`] of that length.
     ///
     /// # Errors
     /// If the device fails.
     pub fn measure(&mut self) -> Result<Vec<f64>> {
         // Apart, because it may compile or allocate, and so pass for a full batch.
         self.batch(2)?;
-        let mut iterations = 1;
+        let (start, mut iterations) = (Instant::now(), 1);
         loop {
             // The shorter of two, or one hiccup would leave batches so short that the wait counts.
             let elapsed = self.batch(iterations)?.min(self.batch(iterations)?);
-            if elapsed >= BATCH {
+            if elapsed >= BATCH && start.elapsed() >= self.idled.min(MAX_WAKING) {
                 break;
             }
             let growth = (1.1 * BATCH.div_duration_f64(elapsed)).min(10.0);

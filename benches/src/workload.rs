@@ -1,6 +1,6 @@
 //! What one row of the table holds.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use serde::Serialize;
 use tercet::{Result, Tensor, bf16, f16};
@@ -29,6 +29,8 @@ pub(crate) enum Action {
     Pure(fn(&[Tensor]) -> Result<Tensor>),
     /// Takes the only handle of the first input, and gives the next iteration its own.
     InPlace(fn(Tensor, &[Tensor]) -> Result<Tensor>),
+    /// As [`Action::Pure`], but captured once and then replayed.
+    Replayed(fn(&[Tensor]) -> Result<Tensor>),
 }
 
 /// Computes the result's element at an index on the host, without tercet.
@@ -58,7 +60,7 @@ pub struct Workload {
     work: Work,
     target: Target,
     expect: Expect,
-    samples: OnceCell<Vec<Sample>>,
+    samples: OnceLock<Vec<Sample>>,
     pub(crate) inputs: Vec<Input>,
     pub(crate) output: Vec<usize>,
     pub(crate) action: Action,
@@ -78,7 +80,7 @@ impl Workload {
         let inputs: Vec<_> = seeded.collect();
         let read: usize = inputs.iter().map(Input::bytes).sum();
         let work = Work::Bytes((read + Input::new(inputs[0].values, output).bytes()) as u64);
-        let (name, output, samples) = (op.into(), output.to_vec(), OnceCell::new());
+        let (name, output, samples) = (op.into(), output.to_vec(), OnceLock::new());
         Self { name, op, work, target: Target::None, expect, samples, inputs, output, action }
     }
 

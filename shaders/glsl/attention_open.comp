@@ -112,11 +112,15 @@ void finish_rows(uint subgroup, uint lane, Job job) {
     [[unroll]] for (uint i = 0u; i < SUM_UNITS; i++) {
         put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, sums[i]);
         unit_barrier();
-        for (uint quad = lane; quad < UNIT_QUADS; quad += SUBGROUP) {
+        // A loop that stayed a loop would keep the outer one from unrolling, and the sums in memory.
+        [[unroll]] for (uint turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) {
+            uint quad = turn * SUBGROUP + lane;
             uint row = row_at(subgroup, 0u) + quad * 4u / UNIT_N;
             uint column = i * UNIT_N + quad * 4u % UNIT_N;
-            vec4 own = quads[subgroup * UNIT_QUADS + quad];
-            finish_quad(job, job.corner.x + row, column, own, summaries[row]);
+            if (UNIT_QUADS >= SUBGROUP || quad < UNIT_QUADS) {
+                vec4 own = quads[subgroup * UNIT_QUADS + quad];
+                finish_quad(job, job.corner.x + row, column, own, summaries[row]);
+            }
         }
         unit_barrier();
     }
@@ -135,8 +139,8 @@ void run(uint group, uint subgroup, uint thread) {
     totals = no_sums();
 
     fetch_lines(KEYS, thread, job, job.begin);
+    stage_lines(KEYS, 0u, thread, TILE_KEYS);
     [[dont_unroll]] for (uint block = job.begin; block < job.end; block += TILE_KEYS) {
-        stage_lines(KEYS, 0u, thread, job.end - block);
         fetch_lines(VALUES, thread, job, block);
         barrier();
         multiply_keys();
@@ -157,6 +161,7 @@ void run(uint group, uint subgroup, uint thread) {
         [[unroll]] for (uint j = 0u; j < KEY_UNITS; j++) {
             add_values(j);
         }
+        stage_lines(KEYS, 0u, thread, TILE_KEYS);
     }
     finish_rows(subgroup, thread % SUBGROUP, job);
 }

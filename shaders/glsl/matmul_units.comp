@@ -26,7 +26,7 @@ const uint QUADS = THREADS / SUBGROUP * UNIT_QUADS;
 SumUnit sums[EACH_M * EACH_N];
 LeftUnit rows[EACH_M];
 RightUnit columns[EACH_N];
-// The octet that a thread moves on each turn, and where it would lie at k = 0.
+// The octet that a thread moves on each turn, and where it lies in the first slab, or at k = 0.
 uvec4 fetched[TURNS];
 uint origins[TURNS];
 
@@ -58,13 +58,22 @@ uint index_of(uint slot, uvec2 place) {
 // The last place at which an octet starts on an axis of `len`, along which it runs or not.
 uint last_start(uint len, bool runs) { return runs ? (len - 1u) / 8u * 8u : len - 1u; }
 
+// Whether all of a slab's octets lie the same distance on from those of the slab before.
+bool is_even(uint slot) { return RAGGED_K == 0u && !is_folded(slot); }
+
+// The octets from k = 0 to `k` in an operand that is not folded.
+uint octets_to(uint slot, uint k) {
+    return follows_k(slot) ? k / 8u : k * uint(int(term_stride(slot)) >> 3u);
+}
+
 void find_origins(uint thread, Job job) {
     [[unroll]] for (uint turn = 0u; turn < TURNS; turn++) {
         uint slot = slot_at(turn);
-        uint last = last_start(side_of(slot), !follows_k(slot));
-        uint side = min(job.corner[slot] + place_at(turn, thread).x, last);
+        uvec2 place = place_at(turn, thread);
+        uint side = min(job.corner[slot] + place.x, last_start(side_of(slot), !follows_k(slot)));
         uint offset = is_folded(slot) ? window_offset(side) : side * side_stride(slot);
-        origins[turn] = (job.bases[slot] + offset) / 8u;
+        uint own = is_even(slot) ? octets_to(slot, min(place.y, TILE_K - 1u)) : 0u;
+        origins[turn] = (job.bases[slot] + offset) / 8u + own;
     }
 }
 
@@ -72,9 +81,9 @@ void find_origins(uint thread, Job job) {
 void fetch_slab(uint thread, uint first) {
     [[unroll]] for (uint turn = 0u; turn < TURNS; turn++) {
         uint slot = slot_at(turn);
-        uint k = min(first + place_at(turn, thread).y, last_start(params.k, follows_k(slot)));
-        uint plain = follows_k(slot) ? k / 8u : k * uint(int(term_stride(slot)) >> 3u);
-        uint offset = is_folded(slot) ? tap_offset(k) / 8u : plain;
+        uint own = min(first + place_at(turn, thread).y, last_start(params.k, follows_k(slot)));
+        uint k = is_even(slot) ? min(first, params.k - TILE_K) : own;
+        uint offset = is_folded(slot) ? tap_offset(k) / 8u : octets_to(slot, k);
         fetched[turn] = read_vector(slot, (origins[turn] + offset) * 4u);
     }
 }
@@ -114,19 +123,19 @@ void multiply_units() {
     }
 }
 
-// Finishes BATCH of a subgroup's units from `number` on. That is not a constant, so that the
-// program is not compiled for every unit.
+// Finishes the row of a subgroup's units from `number` on. That is not a constant, so that the
+// program is not compiled for every row.
 void finish_units(uint subgroup, uint thread, Job job, uint number) {
-    SumUnit batch[BATCH];
+    SumUnit batch[EACH_N];
     [[unroll]] for (uint i = 0u; i < EACH_M * EACH_N; i++) {
-        if (i < BATCH || i / BATCH * BATCH == number) {
-            batch[i % BATCH] = sums[i];
+        if (i < EACH_N || i / EACH_N * EACH_N == number) {
+            batch[i % EACH_N] = sums[i];
         }
     }
-    [[unroll]] for (uint i = 0u; i < BATCH; i++) {
+    [[unroll]] for (uint i = 0u; i < EACH_N; i++) {
         put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, batch[i]);
         unit_barrier();
-        uvec2 unit = uvec2((number + i) / EACH_N * UNIT_M, (number + i) % EACH_N * UNIT_N);
+        uvec2 unit = uvec2(number / EACH_N * UNIT_M, i * UNIT_N);
         [[unroll]] for (uint turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) {
             uint quad = turn * SUBGROUP + thread % SUBGROUP;
             uvec2 within = uvec2(quad * 4u / UNIT_N, quad * 4u % UNIT_N);
@@ -162,7 +171,7 @@ void run(uint group, uint subgroup, uint thread) {
         multiply_units();
         barrier();
     }
-    [[dont_unroll]] for (uint number = 0u; number < EACH_M * EACH_N; number += BATCH) {
+    [[dont_unroll]] for (uint number = 0u; number < EACH_M * EACH_N; number += EACH_N) {
         finish_units(subgroup, thread, job, number);
     }
 }

@@ -29,11 +29,14 @@ void multiply(uint top, uint line, uint member) {
             [[unroll]] for (uint row = 0u; row < ROWS; row++) {
                 vec2 scaling = line_of(portions[row], piece);
                 uvec4 codes = codes_of(portions[row], piece);
-                vec4 terms = weights_of(codes.x, scaling) * values[0];
-                terms = fma(weights_of(codes.y, scaling), values[1], terms);
-                terms = fma(weights_of(codes.z, scaling), values[2], terms);
-                terms = fma(weights_of(codes.w, scaling), values[3], terms);
-                sums[row] += (terms.x + terms.y) + (terms.z + terms.w);
+                float sum = 0.0;
+                [[unroll]] for (uint quad = 0u; quad < 4u; quad++) {
+                    vec4 weights = weights_of(codes[quad], scaling);
+                    [[unroll]] for (uint i = 0u; i < 4u; i++) {
+                        sum = fma(weights[i], values[quad][i], sum);
+                    }
+                }
+                sums[row] += sum;
             }
         }
     }

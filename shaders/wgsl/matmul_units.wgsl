@@ -26,7 +26,7 @@ const QUADS = THREADS / SUBGROUP * UNIT_QUADS;
 var<private> sums: array<SumUnit, EACH_M * EACH_N>;
 var<private> rows: array<LeftUnit, EACH_M>;
 var<private> columns: array<RightUnit, EACH_N>;
-// The octet that a thread moves on each turn, and where it would lie at k = 0.
+// The octet that a thread moves on each turn, and where it lies in the first slab, or at k = 0.
 var<private> fetched: array<vec4u, TURNS>;
 var<private> origins: array<u32, TURNS>;
 
@@ -58,13 +58,22 @@ fn index_of(slot: u32, place: vec2u) -> u32 {
 // The last place at which an octet starts on an axis of `len`, along which it runs or not.
 fn last_start(len: u32, runs: bool) -> u32 { return select(len - 1u, (len - 1u) / 8u * 8u, runs); }
 
+// Whether all of a slab's octets lie the same distance on from those of the slab before.
+fn is_even(slot: u32) -> bool { return RAGGED_K == 0u && !is_folded(slot); }
+
+// The octets from k = 0 to `k` in an operand that is not folded.
+fn octets_to(slot: u32, k: u32) -> u32 {
+    return select(k * u32(i32(term_stride(slot)) >> 3u), k / 8u, follows_k(slot));
+}
+
 fn find_origins(thread: u32, job: Job) {
     for (var turn = 0u; turn < TURNS; turn++) { // unroll
         let slot = slot_at(turn);
-        let last = last_start(side_of(slot), !follows_k(slot));
-        let side = min(job.corner[slot] + place_at(turn, thread).x, last);
+        let place = place_at(turn, thread);
+        let side = min(job.corner[slot] + place.x, last_start(side_of(slot), !follows_k(slot)));
         let offset = select(side * side_stride(slot), window_offset(side), is_folded(slot));
-        origins[turn] = (job.bases[slot] + offset) / 8u;
+        let own = select(0u, octets_to(slot, min(place.y, TILE_K - 1u)), is_even(slot));
+        origins[turn] = (job.bases[slot] + offset) / 8u + own;
     }
 }
 
@@ -72,9 +81,9 @@ fn find_origins(thread: u32, job: Job) {
 fn fetch_slab(thread: u32, first: u32) {
     for (var turn = 0u; turn < TURNS; turn++) { // unroll
         let slot = slot_at(turn);
-        let k = min(first + place_at(turn, thread).y, last_start(params.k, follows_k(slot)));
-        let plain = select(k * u32(i32(term_stride(slot)) >> 3u), k / 8u, follows_k(slot));
-        let offset = select(plain, tap_offset(k) / 8u, is_folded(slot));
+        let own = min(first + place_at(turn, thread).y, last_start(params.k, follows_k(slot)));
+        let k = select(own, min(first, params.k - TILE_K), is_even(slot));
+        let offset = select(octets_to(slot, k), tap_offset(k) / 8u, is_folded(slot));
         fetched[turn] = read_vector(slot, (origins[turn] + offset) * 4u);
     }
 }
@@ -114,19 +123,19 @@ fn multiply_units() {
     }
 }
 
-// Finishes BATCH of a subgroup's units from `number` on. That is not a constant, so that the
-// program is not compiled for every unit.
+// Finishes the row of a subgroup's units from `number` on. That is not a constant, so that the
+// program is not compiled for every row.
 fn finish_units(subgroup: u32, thread: u32, job: Job, number: u32) {
-    var batch: array<SumUnit, BATCH>;
+    var batch: array<SumUnit, EACH_N>;
     for (var i = 0u; i < EACH_M * EACH_N; i++) { // unroll
-        if i < BATCH || i / BATCH * BATCH == number {
-            batch[i % BATCH] = sums[i];
+        if i < EACH_N || i / EACH_N * EACH_N == number {
+            batch[i % EACH_N] = sums[i];
         }
     }
-    for (var i = 0u; i < BATCH; i++) { // unroll
+    for (var i = 0u; i < EACH_N; i++) { // unroll
         put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, batch[i]);
         unit_barrier();
-        let unit = vec2u((number + i) / EACH_N * UNIT_M, (number + i) % EACH_N * UNIT_N);
+        let unit = vec2u(number / EACH_N * UNIT_M, i * UNIT_N);
         for (var turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) { // unroll
             let quad = turn * SUBGROUP + thread % SUBGROUP;
             let within = vec2u(quad * 4u / UNIT_N, quad * 4u % UNIT_N);
@@ -162,7 +171,7 @@ fn run(group: u32, subgroup: u32, thread: u32) {
         multiply_units();
         workgroupBarrier();
     }
-    for (var number = 0u; number < EACH_M * EACH_N; number += BATCH) {
+    for (var number = 0u; number < EACH_M * EACH_N; number += EACH_N) {
         finish_units(subgroup, thread, job, number);
     }
 }

@@ -1,6 +1,8 @@
 // Multiplies a vector by the rows of a matrix of floats, 16 bytes of each at a time. The vector has
 // zeros to the end of its last 16.
 
+const SEVERAL = 0u;
+
 #include "common/matvec.wgsl"
 
 // The floats in 16 bytes.

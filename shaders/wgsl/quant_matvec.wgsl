@@ -29,11 +29,14 @@ fn multiply(top: u32, line: u32, member: u32) {
             for (var row = 0u; row < ROWS; row++) { // unroll
                 let scaling = line_of(portions[row], piece);
                 let codes = codes_of(portions[row], piece);
-                var terms = weights_of(codes.x, scaling) * values[0];
-                terms = fma(weights_of(codes.y, scaling), values[1], terms);
-                terms = fma(weights_of(codes.z, scaling), values[2], terms);
-                terms = fma(weights_of(codes.w, scaling), values[3], terms);
-                sums[row] += (terms.x + terms.y) + (terms.z + terms.w);
+                var sum = 0.0;
+                for (var quad = 0u; quad < 4u; quad++) { // unroll
+                    let weights = weights_of(codes[quad], scaling);
+                    for (var i = 0u; i < 4u; i++) { // unroll
+                        sum = fma(weights[i], values[quad][i], sum);
+                    }
+                }
+                sums[row] += sum;
             }
         }
     }

@@ -5,7 +5,7 @@ mod products;
 
 use std::collections::HashSet;
 
-use tercet::DeviceKind;
+use tercet::{DeviceKind, Result, Tensor};
 use tercet_bench_report::Work;
 
 use self::network::{attention, conv, decode, depthwise};
@@ -13,7 +13,7 @@ use self::products::{batched_matmul, matmul, matvec};
 use crate::Workload;
 use crate::input::Float::{Bf16, F16, F32};
 use crate::input::{Input, Values};
-use crate::workload::Action::{InPlace, Pure};
+use crate::workload::Action::{self, InPlace, Pure, Replayed};
 
 /// Every row, at the sizes for that kind of device with each side divided by `shrink`.
 pub fn workloads(kind: DeviceKind, shrink: usize) -> Vec<Workload> {
@@ -63,7 +63,8 @@ pub fn workloads(kind: DeviceKind, shrink: usize) -> Vec<Workload> {
         cumsum(n - 1).twin("odd"),
         sort(m * m).targets(0.5, 0.35),
         sort(m * m - 1).twin("odd"),
-        small_ops(side(16)).targets(3.0, 1.0),
+        small_ops(side(16), Pure).targets(3.0, 1.0),
+        small_ops(side(16), Replayed).beside("small_ops_1000", "small_ops_replayed"),
         matmul(F32, m, m, m).targets(0.85, 0.7),
         matmul(F32, m - 1, m - 1, m - 1).twin("odd"),
         matmul(F32, m, m, m).transposing(0).twin("transposed_a"),
@@ -239,13 +240,13 @@ fn sort(len: usize) -> Workload {
         .counting(|x| Work::Bytes((2 * x[0].bytes() + len * size_of::<i64>()) as u64))
 }
 
-fn small_ops(n: usize) -> Workload {
+fn small_ops(n: usize, action: fn(fn(&[Tensor]) -> Result<Tensor>) -> Action) -> Workload {
     const ROUNDS: usize = 500;
     // Positive weights with a gain of two settle far from zero. With signed ones the values would
     // be chaotic, which cannot be checked, or decay to subnormals, which are slow.
     let positive = |width| Input::new(Values::Uniform { low: 0.0, width, float: F32 }, &[n, n]);
     let inputs = [positive(1.0), positive(4.0 / n as f32)];
-    let run = Pure(|x| (0..ROUNDS).try_fold(x[0].clone(), |y, _| y.matmul(&x[1])?.tanh()));
+    let run = action(|x| (0..ROUNDS).try_fold(x[0].clone(), |y, _| y.matmul(&x[1])?.tanh()));
     Workload::new("small_ops_1000", inputs, &[n, n], run, |x, i| {
         let n = x[0].size(0);
         let weights: Vec<_> = x[1].elements().collect();

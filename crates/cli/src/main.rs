@@ -4,6 +4,7 @@ mod devices;
 mod inspect;
 mod language;
 mod run;
+mod timing;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -44,18 +45,4 @@ fn main() -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
-}
-
-/// Runs `work`, and prints the kernels that it took on each device.
-fn print_profiles(
-    devices: &[tercet::Device],
-    work: impl FnOnce() -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    let distinct = devices.iter().enumerate().filter(|(i, device)| !devices[..*i].contains(device));
-    let profilers = distinct.map(|(_, device)| device.profile()).collect::<Result<Vec<_>, _>>()?;
-    work()?;
-    for profiler in profilers {
-        eprintln!("{}", profiler.finish()?);
-    }
-    Ok(())
 }

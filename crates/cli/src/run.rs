@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use tercet::io::{Format, TensorFile, TensorSet};
 use tercet::{Device, ErrorKind, Tensor};
 use tercet_onnx::Model;
+
+use crate::timing;
 
 /// Runs an ONNX model on arrays that are keyed by the names of its inputs.
 #[derive(clap::Args)]
@@ -40,11 +41,15 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let inputs = arguments.inputs.as_deref().map(|path| load(path, &model)).transpose()?;
     let inputs = inputs.unwrap_or_default();
     let outputs = compute(&model, &inputs)?;
+    // Each run lasts until its outputs are on the host.
+    let work = || model.run(&inputs)?.values().try_for_each(|y| Ok(y.to_bytes().map(drop)?));
+    let devices = [model.device().clone()];
     if let Some(runs) = arguments.time {
-        eprintln!("{:.4} ms a run on {}", median_ms(&model, &inputs, runs.get())?, model.device());
+        let ms = timing::median(&devices, runs.get(), work)?.as_secs_f64() * 1e3;
+        eprintln!("{ms:.4} ms a run on {}", model.device());
     }
     if arguments.profile {
-        crate::print_profiles(&[model.device().clone()], || compute(&model, &inputs).map(drop))?;
+        timing::print_profiles(&devices, work)?;
     }
     if let Some((path, format)) = output {
         outputs.iter().collect::<TensorSet>().save(path, format)?;
@@ -57,18 +62,6 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Each run is timed until its outputs are on the host.
-fn median_ms(model: &Model, inputs: &BTreeMap<String, Tensor>, runs: u16) -> Result<f64> {
-    let time = |_| {
-        let start = Instant::now();
-        model.run(inputs)?.values().try_for_each(|y| y.to_bytes().map(drop))?;
-        Ok(start.elapsed())
-    };
-    let mut times = (0..runs).map(time).collect::<Result<Vec<_>>>()?;
-    times.sort();
-    Ok(times[times.len() / 2].as_secs_f64() * 1e3)
 }
 
 /// Checks where the outputs go, before any work is done.

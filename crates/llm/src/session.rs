@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tercet::{Capture, DType, Error, ErrorKind, Result, Tensor};
+use tercet::{Capture, DType, DeviceKind, Error, ErrorKind, Result, Tensor};
 
 use crate::model::{Cache, Reach};
 use crate::{Model, Sampler};
@@ -182,9 +182,12 @@ impl Session {
     }
 
     fn decode(&mut self, token: u32, caches: &[Vec<Cache>]) -> Result<Tensor> {
-        // A capture has fixed shapes. Each reads up to a quarter more of the cache than it needs.
+        // A capture has fixed shapes. Each reads up to a quarter more of the cache than it needs. A
+        // GPU reads hundreds of keys in no time, and makes several tokens while a capture is made.
         let (position, (captures, keys)) = (self.tokens.len(), &mut self.captures);
-        let step = (position / 8).next_power_of_two().max(32);
+        let on_gpus =
+            self.model.stages.iter().all(|stage| stage.device.info().kind == DeviceKind::Gpu);
+        let step = (position / 8).next_power_of_two().max(if on_gpus { 128 } else { 32 });
         let wanted = (position + 1).next_multiple_of(step).min(self.capacity);
         if std::mem::replace(keys, wanted) != wanted {
             captures.clear();

@@ -63,6 +63,11 @@ fn main() -> anyhow::Result<()> {
     let (mut step, inputs) = capture(workload, &device)?;
     let inputs = Vec::from_iter(&inputs);
     let first: f32 = step.replay(&inputs)?[0].item()?;
+    // A GPU that has idled takes a while to raise its clock.
+    let warm_up = Instant::now();
+    while warm_up.elapsed().as_secs() < 1 {
+        step.replay(&inputs)?[0].item::<f32>()?;
+    }
     let mut times = Vec::new();
     for _ in 0..5 {
         let start = Instant::now();

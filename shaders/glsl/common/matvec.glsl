@@ -29,7 +29,9 @@ vec4 quad_in(uint slot, uvec4 words, uint which) {
 // The first row of one of a workgroup's teams, and its vector.
 uvec2 job_of(uint group, uint team) {
     uint job = group * (THREADS / TEAM) + team;
-    return uvec2(job / params.vectors * ROWS, job % params.vectors);
+    // One vector is the common case, and a division is a good part of a small kernel.
+    uint vectors = SEVERAL != 0u ? params.vectors : 1u;
+    return uvec2(job / vectors * ROWS, job % vectors);
 }
 
 // The sum of a result's shares, for each of the first RESULTS_EACH threads.

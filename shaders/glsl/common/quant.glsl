@@ -109,10 +109,14 @@ uvec4 codes_of(Portion portion, uint piece) {
 
 // The levels of the four codes in a word, plus BIAS.
 vec4 levels_of(uint word) {
-    uvec4 codes = (uvec4(word) >> uvec4(0u, 8u, 16u, 24u)) & uvec4(255u);
     if (TABLE_3 == 0u) {
-        return vec4(codes);
+        // A byte in the significand of a power of two adds to it, which is faster than converting.
+        uvec4 bytes = (uvec4(word) >> uvec4(0u, 0u, 16u, 16u)) & uvec2(0xffu, 0xff00u).xyxy;
+        vec4 powers = vec2(8388608.0, 32768.0).xyxy;
+        precise vec4 levels = uintBitsToFloat(bytes | floatBitsToUint(powers)) - powers;
+        return levels;
     }
+    uvec4 codes = (uvec4(word) >> uvec4(0u, 8u, 16u, 24u)) & uvec4(255u);
     bvec4 odd = notEqual(codes & uvec4(4u), uvec4(0u));
     uvec4 lower = mix(uvec4(TABLE_0), uvec4(TABLE_1), odd);
     uvec4 upper = mix(uvec4(TABLE_2), uvec4(TABLE_3), odd);

@@ -26,7 +26,9 @@ fn quad_in(slot: u32, words: vec4u, which: u32) -> vec4f {
 // The first row of one of a workgroup's teams, and its vector.
 fn job_of(group: u32, team: u32) -> vec2u {
     let job = group * (THREADS / TEAM) + team;
-    return vec2u(job / params.vectors * ROWS, job % params.vectors);
+    // One vector is the common case, and a division is a good part of a small kernel.
+    let vectors = select(1u, params.vectors, SEVERAL != 0u);
+    return vec2u(job / vectors * ROWS, job % vectors);
 }
 
 // The sum of a result's shares, for each of the first RESULTS_EACH threads.

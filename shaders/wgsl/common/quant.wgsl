@@ -109,10 +109,13 @@ fn codes_of(portion: Portion, piece: u32) -> vec4u {
 
 // The levels of the four codes in a word, plus BIAS.
 fn levels_of(word: u32) -> vec4f {
-    let codes = (vec4u(word) >> vec4u(0u, 8u, 16u, 24u)) & vec4u(255u);
     if TABLE_3 == 0u {
-        return vec4f(codes);
+        // A byte in the significand of a power of two adds to it, which is faster than converting.
+        let bytes = (vec4u(word) >> vec4u(0u, 0u, 16u, 16u)) & vec2u(0xffu, 0xff00u).xyxy;
+        let powers = vec2f(8388608.0, 32768.0).xyxy;
+        return bitcast<vec4f>(bytes | bitcast<vec4u>(powers)) - powers;
     }
+    let codes = (vec4u(word) >> vec4u(0u, 8u, 16u, 24u)) & vec4u(255u);
     let odd = (codes & vec4u(4u)) != vec4u(0u);
     let lower = select(vec4u(TABLE_0), vec4u(TABLE_1), odd);
     let upper = select(vec4u(TABLE_2), vec4u(TABLE_3), odd);

@@ -12,6 +12,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use rayon::prelude::*;
 use tercet::{Device, DeviceKind};
 use tercet_bench_report::{Measurement, Outcome, Report, Run, write_atomically};
 use tercet_benches::{Bench, MEAN_CPU_TARGET, Workload, hardware, workloads};
@@ -137,6 +138,8 @@ fn blank_report() -> Report {
 fn measure(device: Device, sweep: Option<&Sweep>, table: &[Workload], args: &Args) -> Run {
     let info = device.info().clone();
     eprintln!("{info}");
+    // The right values come first, so that the device does not idle between rows.
+    table.par_iter().for_each(|workload| _ = workload.samples());
     let mut bench = Bench::new(device);
     let mut rows = Vec::new();
     for workload in table {

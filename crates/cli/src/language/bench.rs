@@ -1,7 +1,6 @@
 //! `tercet bench`.
 
 use std::io::Write;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -9,8 +8,9 @@ use tercet::{DType, Quant};
 use tercet_llm::{Model, Pretrained, Sampler, Session};
 
 use super::ModelOptions;
+use crate::timing;
 
-/// Times a language model: the median of some runs, after one to warm up.
+/// Times a language model: the median of some runs, after a warm-up.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Random weights in place of a model's: smollm2-135m, llama-3.2-1b or llama-3-8b.
@@ -61,22 +61,17 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         let tokens = Vec::from_iter((0..count).map(|i| (i * 7919 % model.vocabulary()) as u32));
         let mut pass = || {
             session.truncate(0);
-            tokens
-                .chunks(at_once)
-                .try_for_each(|part| greedy.sample(&session.feed(part)?).map(drop))
+            let mut parts = tokens.chunks(at_once);
+            parts.try_for_each(|part| Ok(greedy.sample(&session.feed(part)?).map(drop)?))
         };
-        let mut seconds = Vec::new();
-        for _ in (0..=runs).filter(|_| count > 0) {
-            let start = Instant::now();
-            pass()?;
-            seconds.push(start.elapsed().as_secs_f64());
+        if count == 0 {
+            return Ok(None);
         }
-        if profile && count > 0 {
-            crate::print_profiles(&devices, || Ok(pass()?))?;
+        let time = timing::median(&devices, runs, &mut pass)?;
+        if profile {
+            timing::print_profiles(&devices, pass)?;
         }
-        let Some((_, timed)) = seconds.split_first_mut() else { return Ok(None) };
-        timed.sort_by(f64::total_cmp);
-        Ok(Some(count as f64 / timed[timed.len() / 2]))
+        Ok(Some(count as f64 / time.as_secs_f64()))
     };
     let speeds =
         [("prefill", prefill, speed(prefill, prefill)?), ("decode", decode, speed(decode, 1)?)];

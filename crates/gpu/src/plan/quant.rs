@@ -32,7 +32,14 @@ impl Planner<'_> {
         let teams =
             self.rules.quant_matvec(output.layout.count(), shared.len as usize / portion(quant));
         let Teams { threads, team, rows } = teams;
-        let launch = QuantMatvec { threads, shared, form: constants(quant), team, rows };
+        let launch = QuantMatvec {
+            threads,
+            shared,
+            form: constants(quant),
+            team,
+            rows,
+            several: shared.vectors > 1,
+        };
         self.launch(launch, sheet, teams.groups(shared.rows as usize, shared.vectors as usize));
         Ok(())
     }

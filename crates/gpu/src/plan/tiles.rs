@@ -141,9 +141,7 @@ impl Planner<'_> {
         }
         match tile.units {
             Some(MatrixUnits { shape: [unit_m, unit_n, unit_k], subgroup, .. }) => {
-                // A batch has the loads of the program's other inputs in flight together.
-                let batch = if others.is_empty() { 1 } else { each_n };
-                launch!(MatmulUnits { subgroup, unit_m, unit_n, unit_k, batch });
+                launch!(MatmulUnits { subgroup, unit_m, unit_n, unit_k });
             }
             None => launch!(MatmulTiled { stages }),
         }

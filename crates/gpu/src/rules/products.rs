@@ -46,10 +46,9 @@ pub(crate) struct Tile {
 }
 
 /// The register tiles to choose from. Among equals the first wins.
-const TILES: [Tile; 7] = [
+const TILES: [Tile; 6] = [
     Tile::plain([128, 128, 16], [8, 8]),
     Tile::plain([128, 128, 8], [8, 8]),
-    Tile::plain([128, 64, 16], [8, 8]),
     Tile::plain([64, 64, 16], [8, 4]),
     Tile::plain([32, 128, 16], [8, 4]),
     Tile::plain([16, 128, 16], [4, 4]),
@@ -208,13 +207,14 @@ impl Tile {
         let (area, part_len) = ((self.m * self.n) as usize, size.k.div_ceil(parts));
         let tiles = (self.count(size) * parts).div_ceil(CORES);
         let waves = tiles.div_ceil(((1 << 15) / area).clamp(1, 4));
-        // Multiply-adds in a microsecond, and what loading each side's element costs in them.
-        let (rate, load, wait) =
-            if self.units.is_some() { (2.4e6, 40.0, 0.1) } else { (2.3e5, 12.0, 0.25) };
+        // Multiply-adds in a microsecond, what each line of a slab costs in them, the wait that
+        // nothing hides, and the least time in which a slab can follow another.
+        let [rate, load, wait, least] =
+            if self.units.is_some() { [3.35e6, 140.0, 0.0, 0.7] } else { [2.3e5, 12.0, 0.25, 0.0] };
         let slab = f64::from(self.k) * (area as f64 + load * f64::from(self.m + self.n)) / rate;
         let slabs = (part_len.div_ceil(self.k as usize) + 3) as f64;
         let sums = (size.batch * size.m * size.n) as f64 * parts as f64;
         let joining = if parts > 1 { 4.0 + sums / 4e5 } else { 0.0 };
-        slabs * (tiles as f64 * slab + waves as f64 * wait) + joining
+        slabs * (tiles as f64 * slab + waves as f64 * wait).max(waves as f64 * least) + joining
     }
 }

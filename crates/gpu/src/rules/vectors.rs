@@ -20,15 +20,18 @@ impl Rules {
     }
 
     /// The teams for `results` rows that are `runs` loads long, and the loads that a thread makes
-    /// at a time. All of a short row's are in flight together.
+    /// at a time. While the device has threads to spare, each makes one.
     pub(crate) fn matvec(&self, results: usize, runs: usize) -> (Teams, u32) {
-        let unroll = self.unroll.unwrap_or(4);
+        let few = results.saturating_mul(runs) <= BUSY_THREADS && runs <= THREADS as usize;
+        let unroll = self.unroll.unwrap_or(if few { 1 } else { 4 });
         (self.teams(results, runs.div_ceil(unroll as usize), 2), unroll)
     }
 
-    /// The teams for `results` quantised rows that are `portions` loads long.
+    /// The teams for `results` quantised rows that are `portions` loads long. Decoding bounds them,
+    /// so with work to spare a thread takes several, which share the cost of joining its sums.
     pub(crate) fn quant_matvec(&self, results: usize, portions: usize) -> Teams {
-        self.teams(results, portions, 4)
+        let each = (results.saturating_mul(portions) / BUSY_THREADS).clamp(1, 4);
+        self.teams(results, portions.div_ceil(each), 4)
     }
 
     /// A team has a thread for each of `turns`, and as many rows as leave the device busy.

@@ -86,8 +86,6 @@ kernels! {
             ragged_k: bool,
             /// 8 if the right operand is folded, and otherwise 0.
             folded: u32,
-            /// The units that a subgroup finishes at a time, which divides their number.
-            batch: u32,
         },
         params: {},
     }
@@ -213,6 +211,8 @@ kernels! {
             team: u32,
             /// The number of those rows, at most 8.
             rows: u32,
+            /// Whether there is more than one vector.
+            several: bool,
         },
         params: {},
     }
