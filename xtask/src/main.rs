@@ -5,6 +5,7 @@ mod check;
 mod process;
 mod provide;
 mod render;
+mod web;
 
 use std::ffi::OsString;
 use std::num::NonZero;
@@ -42,6 +43,12 @@ enum Task {
     Lint,
     /// Compile and validate every GLSL and WGSL variant
     Shaders,
+    /// Build the example page, and serve it to this machine's browser
+    Web {
+        /// The port to listen on; 0 takes any that is free
+        #[arg(long, default_value_t = 8000)]
+        port: u16,
+    },
     /// Time the workloads beside PyTorch, and update docs/performance.md
     Bench(bench::Args),
     /// Build tercet-bench and tercet-conformance, with every backend, for another machine
@@ -72,6 +79,7 @@ fn run(args: Args) -> Result<()> {
         Task::Test { steps, sample } => check::test(&provider, &steps, sample),
         Task::Lint => check::lint(&provider),
         Task::Shaders => check::shaders(&provider),
+        Task::Web { port } => web::serve(&provider, port),
         Task::Bench(args) => bench::bench(&provider, &args),
         Task::Dist { folder } => bench::dist(&provider, &folder),
         Task::Cargo { args } => cargo("").args(args).envs(provider.software_gpu()?).run(),
