@@ -64,6 +64,7 @@ fn inspect(instance: &Instance, physical: vk::PhysicalDevice) -> Option<(u8, Dev
             .min(limits.max_compute_work_group_size[0]),
         shared_memory: limits.max_compute_shared_memory_size,
         rounds_halves: driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+        discrete: properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU,
         units: (properties.api_version >= vk::API_VERSION_1_3)
             .then(|| units::find(instance, physical))
             .flatten(),

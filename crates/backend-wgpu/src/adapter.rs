@@ -26,6 +26,7 @@ impl Api for WgpuDriver {
         let units = matrix_units(&adapter).filter(|_| !options.portable);
         let capabilities = Capabilities {
             rounds_halves: rounds_halves(&adapter.get_info()),
+            discrete: adapter.get_info().device_type == DeviceType::DiscreteGpu,
             units,
             ..capabilities(&limits)
         };

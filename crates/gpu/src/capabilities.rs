@@ -12,6 +12,8 @@ pub struct Capabilities {
     /// Whether the shaders' own conversion to f16 rounds to nearest, overflows to infinity and keeps
     /// subnormals. No API promises or reports that.
     pub rounds_halves: bool,
+    /// Whether it is a card of its own, and so several times as fast as the slowest GPUs.
+    pub discrete: bool,
     /// Its matrix units, if kernels can use them.
     pub units: Option<MatrixUnits>,
 }
@@ -45,6 +47,7 @@ impl Capabilities {
         max_threads: 256,
         shared_memory: 16 << 10,
         rounds_halves: false,
+        discrete: false,
         units: None,
     };
 

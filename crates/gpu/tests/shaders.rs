@@ -17,6 +17,7 @@ const LARGE: Capabilities = Capabilities {
     max_threads: 1024,
     shared_memory: 48 << 10,
     rounds_halves: true,
+    discrete: true,
     units: Some(MatrixUnits { shape: [16; 3], subgroup: 32, bf16: true, open: true }),
 };
 

@@ -58,6 +58,6 @@ void run(uint group, uint subgroup, uint thread);
 void main() {
     uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
     if (group < params.groups) {
-        run(group, gl_SubgroupID, gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID);
+        run(params.first_group + group, gl_SubgroupID, gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID);
     }
 }

@@ -45,10 +45,11 @@ macro_rules! kernels {
                     [self.threads, $(self.$constant.into()),*].into_iter().chain(shared).collect()
                 }
 
-                fn params(&self, groups: u32) -> SmallVec<[u32; 16]> {
+                fn params(&self, groups: std::ops::Range<u32>) -> SmallVec<[u32; 16]> {
                     let shared: &[&[u32]] = &[$(&$shared::values(&self.shared))?];
                     let shared = shared.iter().copied().flatten().copied();
-                    [groups].into_iter().chain(shared).chain([$(self.$param),*]).collect()
+                    let groups = [groups.start, groups.end - groups.start];
+                    groups.into_iter().chain(shared).chain([$(self.$param),*]).collect()
                 }
             }
         )*

@@ -101,7 +101,7 @@ impl Kernel {
     pub(crate) fn fields(&self) -> impl Iterator<Item = (&'static str, Option<usize>)> {
         let walk = Walk::FIELDS.into_iter().filter(|_| self.walks());
         let own = self.params.iter().copied().flatten();
-        walk.chain(["groups"].iter().chain(own).map(|&name| (name, None)))
+        walk.chain(["first_group", "groups"].iter().chain(own).map(|&name| (name, None)))
     }
 }
 
@@ -113,8 +113,8 @@ pub trait Launch {
     /// The kernel's own constants. Each distinct list needs its own pipeline.
     fn constants(&self) -> SmallVec<[u32; 24]>;
 
-    /// The parameters that follow the walk, for a dispatch of `groups` workgroups.
-    fn params(&self, groups: u32) -> SmallVec<[u32; 16]>;
+    /// The parameters that follow the walk, for a dispatch of these workgroups.
+    fn params(&self, groups: std::ops::Range<u32>) -> SmallVec<[u32; 16]>;
 }
 
 /// The parameters that say where strided operands lie. Axes count from the innermost.

@@ -1,5 +1,5 @@
 // The entry point of every kernel. Workgroups are numbered across a two-dimensional grid, since
-// one dimension may hold as few as 65,535.
+// one dimension may hold as few as 65,535. A long launch comes in several dispatches.
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -9,6 +9,6 @@ fn main(
 ) {
     let group = id.y * grid.x + id.x;
     if group < params.groups {
-        run(group, thread);
+        run(params.first_group + group, thread);
     }
 }

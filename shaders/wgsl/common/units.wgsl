@@ -57,6 +57,6 @@ fn main(
 ) {
     let group = id.y * grid.x + id.x;
     if group < params.groups {
-        run(group, subgroup, subgroup * SUBGROUP + lane);
+        run(params.first_group + group, subgroup, subgroup * SUBGROUP + lane);
     }
 }

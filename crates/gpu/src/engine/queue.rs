@@ -17,6 +17,7 @@ use crate::driver::{
     Batch, Bindings, BufferId, Command, Driver, MAX_DISPATCHES, PARAMS_SIZE, PipelineId, Reel,
     Region, STAMPS_SIZE,
 };
+use crate::rules::MAX_WORK;
 
 /// The batches that may be running before the host waits, which bounds staging memory.
 const MAX_IN_FLIGHT: usize = 8;
@@ -24,9 +25,6 @@ const MAX_IN_FLIGHT: usize = 8;
 const MAX_COMMANDS: usize = 1024;
 /// A batch with this much work, some 50 us on the fastest GPUs, is worth starting unasked.
 const MIN_WORK: usize = 1 << 24;
-/// One with this much goes even to a busy GPU. It takes 2 ms on the fastest, and stays within a
-/// desktop's watchdog on the slowest.
-pub(super) const MAX_WORK: usize = 1 << 29;
 
 /// Bytes that the GPU will send back.
 pub(super) type Arrival = oneshot::Receiver<Vec<u8>>;

@@ -11,12 +11,12 @@ use tercet_core::{Buffer, Indexing, Op, Recording, Result, ensure};
 
 use super::faults::{self, SLOT_SIZE, Taint};
 use super::memory::{Block, Returns};
-use super::queue::MAX_WORK;
 use super::segment::{Launch, Segment, Source};
 use super::{Engine, State, grid};
 use crate::Rules;
 use crate::driver::Region;
 use crate::plan::{self, Place};
+use crate::rules::MAX_WORK;
 
 /// The dispatches in a segment: enough to make a reel's own cost small.
 const SEGMENT: usize = 32;

@@ -174,6 +174,23 @@ fn work_is_batched_with_one_pipeline_and_a_bounded_queue() {
 }
 
 #[test]
+fn a_long_launch_is_spread_over_submissions() {
+    let (gpu, script) = open(1 << 30);
+    let layout = Layout::contiguous(Shape::new("test", &[4096, 4096]).unwrap());
+    let [a, b] = [(); 2].map(|()| View {
+        buffer: gpu.allocate(64 << 20).unwrap(),
+        dtype: DType::F32,
+        layout: layout.clone(),
+    });
+    // Each is twice as much as a GPU that is not discrete gets at once.
+    (0..10)
+        .for_each(|_| gpu.run(&[Step::matmul(a.clone(), a.clone(), b.clone()).unwrap()]).unwrap());
+    let counts = gpu.counts();
+    assert_eq!((counts.dispatches, counts.submissions, counts.pipelines), (20, 21, 1));
+    assert_eq!(script.lock().most_in_flight, 8);
+}
+
+#[test]
 fn work_held_back_from_a_busy_gpu_starts_without_another_call() {
     let (gpu, script) = open(1 << 20);
     let [a, b] = vectors(&gpu);

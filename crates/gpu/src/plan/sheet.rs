@@ -1,5 +1,7 @@
 //! Collects the operands of one dispatch, and decides how each is accessed.
 
+use std::iter::repeat_n;
+
 use bytemuck::Zeroable;
 use smallvec::SmallVec;
 use tercet_core::Layout;
@@ -147,14 +149,18 @@ impl Sheet {
 }
 
 impl Planner<'_> {
-    /// Adds a dispatch. Inputs must have been bound before outputs.
+    /// Adds a launch, in several dispatches if it is long. Inputs must have been bound before outputs.
     pub(super) fn launch(&mut self, launch: impl Launch, sheet: Sheet, groups: usize) {
         let Sheet { slots, mut bindings, walk, gait, code, work, .. } = sheet;
         bindings.sort_unstable_by_key(|binding| binding.0);
         let gait = Gait { rounds_halves: self.device.rounds_halves, ..gait };
         let variant = Variant::new(&launch, slots, gait, code);
-        let groups = groups as u32;
-        let params = launch.params(groups);
-        self.plan.dispatches.push(Dispatch { variant, bindings, groups, work, walk, params });
+        let slices = self.rules.slices(work, self.device).min(groups);
+        for (slice, (variant, bindings)) in repeat_n((variant, bindings), slices).enumerate() {
+            let [start, end] =
+                [slice, slice + 1].map(|i| (i as u64 * groups as u64 / slices as u64) as u32);
+            let (groups, work, params) = (end - start, work / slices, launch.params(start..end));
+            self.plan.dispatches.push(Dispatch { variant, bindings, groups, work, walk, params });
+        }
     }
 }

@@ -22,6 +22,9 @@ pub(crate) const THREADS: u32 = 256;
 const BUSY_THREADS: usize = 1 << 18;
 /// The most values that one thread joins in sequence, which bounds rounding error.
 const MAX_SERIAL: usize = 256;
+/// The most work in a dispatch, and enough for a batch. It is 69 GFLOP of an `f32` product, which the
+/// slowest integrated GPUs finish well within the two seconds that a desktop's watchdog allows.
+pub(crate) const MAX_WORK: usize = 1 << 29;
 
 macro_rules! overrides {
     ($($(#[$doc:meta])* $name:ident: $allowed:pat,)*) => {
@@ -112,6 +115,8 @@ overrides! {
     attention_rows: 4 | 8 | 32 | 64,
     /// The parts that k, or the keys, are split into.
     parts: 1..=1024,
+    /// The dispatches that a launch is cut into.
+    slices: 1..=64,
 }
 
 impl FromStr for Rules {
@@ -147,24 +152,24 @@ impl Rules {
     /// small tests reach what is otherwise kept for large or awkward inputs.
     pub fn forced() -> Vec<Forced> {
         let fixed = [
-            ("pointwise", "vectors=0"),
+            ("pointwise", "vectors=0,slices=2"),
             ("pointwise", "tile_runs=8"),
             ("reduce", "team_log2=8,unroll=1"),
-            ("reduce", "team_log2=1,serial=4,unroll=4"),
+            ("reduce", "team_log2=1,serial=4,unroll=4,slices=2"),
             ("reduce", "vectors=0,team_log2=0"),
-            ("scan", "team_log2=8"),
+            ("scan", "team_log2=8,slices=2"),
             ("scan", "team_log2=1,serial=3"),
-            ("sort", "radix=1"),
+            ("sort", "radix=1,slices=2"),
             ("softmax", "team_log2=2,held=8"),
             ("softmax", "team_log2=8"),
             ("norm", "team_log2=2,held=8"),
             ("norm", "team_log2=8"),
             ("index", "radix=1,scatter_chunk=3"),
-            ("index", "vectors=0"),
+            ("index", "vectors=0,slices=2"),
             ("index", "unroll=4"),
             ("matmul", "matmul=0"),
             ("matmul", "matmul=1"),
-            ("matmul", "matmul=2,parts=3"),
+            ("matmul", "matmul=2,parts=3,slices=2"),
             ("matmul", "matmul=3,team_rows=4,team_log2=3"),
             ("conv", "conv=0"),
             ("conv", "conv=1,units=0"),
@@ -174,7 +179,7 @@ impl Rules {
             ("attention", "units=0,attention_rows=8"),
             ("attention", "units=0,attention_rows=32"),
             ("attention", "units=0,attention_rows=64"),
-            ("attention", "units=1,parts=2,groups_m=8"),
+            ("attention", "units=1,parts=2,groups_m=8,slices=2"),
             ("attention", "units=1,open=0"),
             ("quant", "team_log2=3,team_rows=8"),
         ];
@@ -182,6 +187,13 @@ impl Rules {
         let all = fixed.into_iter().map(|(family, text)| (family, text.to_owned())).chain(tiles);
         let parse = |name: &str| name.parse().expect("the names above are known");
         all.map(|(family, name)| Forced { family, rules: parse(&name), name }).collect()
+    }
+
+    /// The dispatches that a launch with this much work is cut into. Each leaves part of the device
+    /// idle as it ends, so a discrete GPU takes longer ones.
+    pub(crate) fn slices(&self, work: usize, device: &Capabilities) -> usize {
+        let usual = work.div_ceil(MAX_WORK).div_ceil(if device.discrete { 8 } else { 1 });
+        self.slices.map_or(usual.max(1), |slices| slices as usize)
     }
 
     /// The elements in a run, when the widest is `size` bytes: one 16-byte access, but no fewer
