@@ -44,11 +44,7 @@ enum Task {
     /// Compile and validate every GLSL and WGSL variant
     Shaders,
     /// Build the example page, and serve it to this machine's browser
-    Web {
-        /// The port to listen on; 0 takes any that is free
-        #[arg(long, default_value_t = 8000)]
-        port: u16,
-    },
+    Web(web::Args),
     /// Time the workloads beside PyTorch, and update docs/performance.md
     Bench(bench::Args),
     /// Build tercet-bench and tercet-conformance, with every backend, for another machine
@@ -79,7 +75,7 @@ fn run(args: Args) -> Result<()> {
         Task::Test { steps, sample } => check::test(&provider, &steps, sample),
         Task::Lint => check::lint(&provider),
         Task::Shaders => check::shaders(&provider),
-        Task::Web { port } => web::serve(&provider, port),
+        Task::Web(args) => web::serve(&provider, &args),
         Task::Bench(args) => bench::bench(&provider, &args),
         Task::Dist { folder } => bench::dist(&provider, &folder),
         Task::Cargo { args } => cargo("").args(args).envs(provider.software_gpu()?).run(),
