@@ -1,13 +1,15 @@
 //! Embeds the WGSL files and, with the `spirv` feature, compiles the GLSL.
 
-#[cfg(feature = "spirv")]
+#![allow(unexpected_cfgs)] // `tercet_docs`, which the manifest explains.
+
+#[cfg(all(feature = "spirv", not(tercet_docs)))]
 #[allow(dead_code)] // The library uses the rest.
 #[path = "src/catalogue/mod.rs"]
 mod catalogue;
-#[cfg(feature = "spirv")]
+#[cfg(all(feature = "spirv", not(tercet_docs)))]
 #[path = "build/compile.rs"]
 mod compile;
-#[cfg(feature = "spirv")]
+#[cfg(all(feature = "spirv", not(tercet_docs)))]
 #[path = "build/declarations.rs"]
 mod declarations;
 
@@ -33,8 +35,13 @@ fn build() -> Result<()> {
     }
     fs::write(out.join("wgsl.rs"), format!("[\n{table}]"))?;
 
-    #[cfg(feature = "spirv")]
+    #[cfg(all(feature = "spirv", not(tercet_docs)))]
     compile::all(&out)?;
+    if cfg!(tercet_docs) {
+        println!("cargo::rerun-if-env-changed=DOCS_RS");
+        env::var_os("DOCS_RS").ok_or("`--cfg tercet_docs` omits kernels, so it is for docs.rs")?;
+        fs::write(out.join("spirv.rs"), "[]")?;
+    }
     Ok(())
 }
 
