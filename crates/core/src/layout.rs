@@ -206,9 +206,11 @@ impl Layout {
 }
 
 /// Rewrites non-empty layouts of one shape with as few axes as all of them allow, and at least
-/// one. The row-major order of the elements stays as it is.
+/// one. The row-major order of the elements stays as it is. Panics if their ranks differ.
 pub fn merge_axes(layouts: &mut [&mut Layout]) {
     let Some(rank) = layouts.first().map(|layout| layout.rank()) else { return };
+    // A later panic would leave a half-merged shape, whose count could overflow unnoticed.
+    assert!(layouts.iter().all(|layout| layout.rank() == rank), "the layouts differ in rank");
     let mut kept = 0;
     for axis in 0..rank {
         let size = layouts[0].shape[axis];
@@ -288,6 +290,16 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_refused_merge_leaves_the_shapes_whole() {
+        let broadcast = |sizes: &[usize]| Layout::new(shape(sizes), &vec![0; sizes.len()], 0);
+        let sizes = [2, 1 << 24, 2];
+        let (mut long, mut short) = (broadcast(&sizes), broadcast(&sizes[..2]));
+        let merge = std::panic::AssertUnwindSafe(|| merge_axes(&mut [&mut long, &mut short]));
+        assert!(std::panic::catch_unwind(merge).is_err());
+        assert_eq!(**long.shape(), sizes);
     }
 
     #[test]

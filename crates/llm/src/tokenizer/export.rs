@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 use tercet::io::GgufValue;
 
-use super::Tokenizer;
 use super::rules::{self, BYTE, CONTROL, NORMAL, SPACE, UNKNOWN, UNUSED, USER_DEFINED, WORD_RULES};
+use super::{Tokenizer, guarded};
 use crate::error::{Parsed, require};
 use crate::metadata::Metadata;
 
@@ -21,7 +21,8 @@ impl Tokenizer {
         let unknown = model["unk_token"].as_str().and_then(|token| self.inner.token_to_id(token));
         let of_pieces = model["byte_fallback"] == true;
         let (tokens, types) = self.tokens(vocabulary, of_pieces, unknown)?;
-        let probe = |framed| self.inner.encode("a", framed).map_err(|error| error.to_string());
+        let probe =
+            |framed| guarded(|| self.inner.encode("a", framed)).map_err(|error| error.to_string());
 
         let mut own = Vec::<(_, GgufValue)>::new();
         if of_pieces {

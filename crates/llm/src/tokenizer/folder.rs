@@ -2,18 +2,22 @@
 
 use std::path::Path;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use tercet::Result;
 
-use super::Tokenizer;
+use super::{Tokenizer, guarded};
 use crate::error::in_file;
 use crate::files::{self, CONFIG, GENERATION, TEMPLATE, TOKENIZER, TOKENIZER_CONFIG};
 
 impl Tokenizer {
     pub(crate) fn from_folder(folder: &Path) -> Result<Self> {
         let path = folder.join(TOKENIZER);
+        let text = files::text(&path)?;
+        // Text that is cut off inside the decoder would be a panic, and not say where.
+        serde_json::from_str::<IgnoredAny>(&text).map_err(|error| in_file(&path, error))?;
         let mut inner: tokenizers::Tokenizer =
-            files::text(&path)?.parse().map_err(|error| in_file(&path, error))?;
+            guarded(|| text.parse()).map_err(|error| in_file(&path, error))?;
         // A file keeps the settings of whoever saved it, and these two would change a prompt.
         inner.with_padding(None).with_truncation(None).map_err(|error| in_file(&path, error))?;
 

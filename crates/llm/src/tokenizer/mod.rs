@@ -8,6 +8,7 @@ mod rules;
 mod stream;
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tercet::{Error, ErrorKind, Result};
 
@@ -40,7 +41,7 @@ impl Tokenizer {
     /// # Errors
     /// If the tokenizer's own rules fail on them.
     pub fn decode(&self, tokens: &[u32]) -> Result<String> {
-        self.inner.decode(tokens, true).map_err(|error| failure("decode", error))
+        guarded(|| self.inner.decode(tokens, true)).map_err(|error| failure("decode", error))
     }
 
     /// The tokens that end a reply.
@@ -49,9 +50,19 @@ impl Tokenizer {
     }
 
     fn tokens_of(&self, text: &str, framed: bool) -> Result<Vec<u32>> {
-        let encoding = self.inner.encode_fast(text, framed);
+        let encoding = guarded(|| self.inner.encode_fast(text, framed));
         Ok(encoding.map_err(|error| failure("encode", error))?.get_ids().into())
     }
+}
+
+/// Calls into `tokenizers`, which panics on some of the faults that a file can have.
+fn guarded<T>(call: impl FnOnce() -> tokenizers::Result<T>) -> tokenizers::Result<T> {
+    // All that a call can change is a cache of whole words.
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        let fixed = panic.downcast_ref::<&str>().copied();
+        let cause = panic.downcast_ref::<String>().map(String::as_str).or(fixed);
+        Err(format!("the tokenizer is damaged: {}", cause.unwrap_or("it panicked")).into())
+    })
 }
 
 fn failure(op: &str, cause: impl fmt::Display) -> Error {

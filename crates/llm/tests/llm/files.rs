@@ -79,6 +79,30 @@ fn a_folder_that_cannot_run_says_why() {
 }
 
 #[test]
+fn a_damaged_tokenizer_is_an_error_and_no_panic() -> Result<()> {
+    let copy = edited("qwen2", json!({}));
+    let path = copy.path().join("tokenizer.json");
+    let sound = fs::read_to_string(&path).unwrap();
+    let open = |text: &str| {
+        fs::write(&path, text).unwrap();
+        Pretrained::open(&copy)?.tokenizer()
+    };
+    let with = |key: &str, value: Value| {
+        let mut json: Value = serde_json::from_str(&sound).unwrap();
+        json[key] = value;
+        open(&json.to_string())
+    };
+    assert_refused(open(&sound[..sound.find("\"decoder\"").unwrap() + 16]), "EOF while parsing");
+    let normalizer = json!({"type": "Precompiled", "precompiled_charsmap": 1});
+    assert_refused(with("normalizer", normalizer), "tokenizer.json: the tokenizer is damaged");
+    let absent = json!([{"SpecialToken": {"id": "absent", "type_id": 0}}]);
+    let frame =
+        json!({"type": "TemplateProcessing", "single": absent, "pair": [], "special_tokens": {}});
+    assert_refused(with("post_processor", frame)?.encode("a"), "the tokenizer is damaged");
+    Ok(())
+}
+
+#[test]
 fn a_gguf_file_that_cannot_run_says_why() -> Result<()> {
     let path = gguf("qwen2", Quant::Q4_0)?;
     let sound = fs::read(&path).unwrap();

@@ -22,6 +22,11 @@ pub fn too_deep() -> Error {
     error!(Limit, "nesting", "subgraphs and functions are more than {MAX_DEPTH} deep")
 }
 
+pub fn check_size(nodes: usize, depth: usize) -> Result<()> {
+    ensure!(nodes <= MAX_NODES, Limit, "nodes", "there are more than {MAX_NODES}");
+    if depth > MAX_DEPTH { Err(too_deep()) } else { Ok(()) }
+}
+
 pub fn check<'a>(nodes: &'a [Node], functions: &Functions<'a>) -> Result<()> {
     count(nodes, 0, functions, &mut HashMap::new()).map(drop)
 }
@@ -33,9 +38,7 @@ fn count<'a>(
     functions: &Functions<'a>,
     known: &mut HashMap<(Key<'a>, usize), usize>,
 ) -> Result<usize> {
-    if depth > MAX_DEPTH {
-        return Err(too_deep());
-    }
+    check_size(0, depth)?;
     let mut total = 0;
     for node in nodes {
         let key = [&node.domain[..], &node.op, &node.overload];
@@ -51,7 +54,7 @@ fn count<'a>(
             total += count(&graph.nodes, depth + 1, functions, known)?;
         }
         total += 1;
-        ensure!(total <= MAX_NODES, Limit, "nodes", "there are more than {MAX_NODES}");
+        check_size(total, depth)?;
     }
     Ok(total)
 }

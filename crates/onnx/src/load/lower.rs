@@ -1,15 +1,16 @@
 //! Resolves names to slots, writes out calls of functions, and checks every node.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use tercet::{DType, Device, Error, Result};
 
 use super::limits::{self, Functions};
+use super::scope::{Argument, Scope};
 use super::{file, order, stored};
 use crate::error::{Within, ensure, error};
 use crate::graph::{Graph, Node, Slot, Work};
-use crate::ops::{self, Build, NEWEST_OPSET, Spec};
+use crate::ops::{self, Build, Spec};
 use crate::proto::{self, Attribute};
 use crate::types;
 use crate::value::Places;
@@ -29,6 +30,8 @@ pub fn model<'a>(model: &'a proto::Model, places: &'a Places) -> Result<Lowered<
         places,
         functions: model.functions.iter().map(key).collect(),
         slots: 0,
+        written: 0,
+        depth: 0,
         constants: Vec::new(),
         hosted: HashSet::new(),
         missing_ops: BTreeSet::new(),
@@ -49,57 +52,13 @@ pub fn label(node: &proto::Node) -> String {
     format!("node {:?} ({})", name.unwrap_or(&node.name), file::op_name(node))
 }
 
-/// The names of one graph, or of one call of a function.
-struct Scope<'s> {
-    /// `None` is an input that the function's caller left out.
-    names: HashMap<&'s str, Option<Slot>>,
-    outer: Option<&'s Scope<'s>>,
-    version: Option<i64>,
-    /// The attributes of the call.
-    arguments: &'s [&'s Attribute],
-}
-
-impl<'s> Scope<'s> {
-    fn root(version: Option<i64>, arguments: &'s [&'s Attribute]) -> Result<Self> {
-        if let Some(version) = version {
-            let known = (1..=NEWEST_OPSET).contains(&version);
-            ensure!(known, File, "opset", "{version} is unknown; the newest is {NEWEST_OPSET}");
-        }
-        Ok(Self { names: HashMap::new(), outer: None, version, arguments })
-    }
-
-    fn find(&self, name: &str) -> Result<Option<Slot>> {
-        match (self.names.get(name), self.outer) {
-            _ if name.is_empty() => Ok(None),
-            (Some(slot), _) => Ok(*slot),
-            (None, Some(outer)) => outer.find(name),
-            (None, None) => Err(error!(File, format_args!("value {name:?}"), "nothing defines it")),
-        }
-    }
-
-    fn define(&mut self, name: &'s str, slot: Option<Slot>) -> Result<()> {
-        let fresh = name.is_empty() || self.names.insert(name, slot).is_none();
-        ensure!(fresh, File, format_args!("value {name:?}"), "is defined twice");
-        Ok(())
-    }
-
-    /// A node's attributes by name, with the call's in place of references to them.
-    fn attributes<'n>(&self, node: &'n proto::Node) -> Vec<Cow<'n, Attribute>> {
-        let resolve = |attribute: &'n Attribute| {
-            if attribute.reference.is_empty() {
-                return Some(Cow::Borrowed(attribute));
-            }
-            let given = self.arguments.iter().find(|given| given.name == attribute.reference)?;
-            Some(Cow::Owned(Attribute { name: attribute.name.clone(), ..(*given).clone() }))
-        };
-        node.attributes.iter().filter_map(resolve).collect()
-    }
-}
-
 struct Lowering<'a> {
     places: &'a Places,
     functions: Functions<'a>,
     slots: usize,
+    /// The nodes so far, and the subgraphs and calls around the current one.
+    written: usize,
+    depth: usize,
     constants: Vec<(Slot, Cow<'a, proto::Tensor>)>,
     /// The slots that follow from shapes and small constants. They may have any type of the host.
     hosted: HashSet<Slot>,
@@ -114,8 +73,8 @@ impl<'a> Lowering<'a> {
         self.slots - 1
     }
 
-    fn graph(&mut self, graph: &'a proto::Graph, around: &Scope) -> Result<Graph> {
-        let mut scope = Scope { names: HashMap::new(), outer: Some(around), ..*around };
+    fn graph(&mut self, graph: &'a proto::Graph, around: &Scope<'a, '_>) -> Result<Graph> {
+        let mut scope = around.inner();
         let ((inputs, outputs), device) = (file::ports(graph), &self.places.device);
         inputs
             .iter()
@@ -143,23 +102,25 @@ impl<'a> Lowering<'a> {
         Ok(Graph::new(inputs, nodes, graph.outputs.iter().map(output).collect::<Result<_>>()?))
     }
 
-    fn nodes<'s>(
+    fn nodes(
         &mut self,
         nodes: &'a [proto::Node],
-        scope: &mut Scope<'s>,
+        scope: &mut Scope<'a, '_>,
         into: &mut Vec<Node>,
-    ) -> Result<()>
-    where
-        'a: 's,
-    {
+    ) -> Result<()> {
+        // Only here is it known how often a subgraph that is given to a function is used.
+        self.written += nodes.len();
+        limits::check_size(self.written, self.depth)?;
         for node in order::sorted(nodes)? {
             let inputs = node.inputs.iter().map(|name| scope.find(name)).collect::<Result<_>>();
             let inputs: Vec<_> = inputs.or_else(|error| Err(error).within(label(node)))?;
             let function = self.functions.get(&[&node.domain[..], &node.op, &node.overload]);
+            self.depth += 1;
             let outputs = match function {
                 Some(function) => self.call(function, node, &inputs, scope, into),
                 None => self.node(node, inputs, scope, into),
             };
+            self.depth -= 1;
             let mut outputs = match outputs {
                 Ok(outputs) => outputs,
                 // Going on finds the model's other faults.
@@ -180,16 +141,17 @@ impl<'a> Lowering<'a> {
     fn call(
         &mut self,
         function: &'a proto::Function,
-        node: &proto::Node,
+        node: &'a proto::Node,
         inputs: &[Option<Slot>],
-        caller: &Scope,
+        caller: &Scope<'a, '_>,
         into: &mut Vec<Node>,
     ) -> Result<Vec<Option<Slot>>> {
         let fits =
             inputs.len() <= function.inputs.len() && node.outputs.len() <= function.outputs.len();
         ensure!(fits, File, "call", "has more inputs or outputs than the function");
-        let given = caller.attributes(node);
-        let arguments: Vec<_> = given.iter().map(|a| &**a).chain(&function.defaults).collect();
+        let mut arguments = caller.arguments(node);
+        let default = |value: &'a Attribute| Argument { name: &value.name, value, home: None };
+        arguments.extend(function.defaults.iter().map(default));
         let version = file::version(&function.opsets).or(caller.version);
         let mut scope = Scope::root(version, &arguments)?;
         for (i, name) in function.inputs.iter().enumerate() {
@@ -204,7 +166,7 @@ impl<'a> Lowering<'a> {
         &mut self,
         node: &'a proto::Node,
         inputs: Vec<Option<Slot>>,
-        scope: &Scope,
+        scope: &Scope<'a, '_>,
         into: &mut Vec<Node>,
     ) -> Result<Vec<Option<Slot>>> {
         let Some(operator) = ops::find(&node.op).filter(|_| file::is_standard(&node.domain)) else {
@@ -214,7 +176,8 @@ impl<'a> Lowering<'a> {
         let version =
             scope.version.ok_or_else(|| error!(File, "opset", "none is named for this op"))?;
         operator.check_ends(&inputs, node.outputs.len())?;
-        let attributes = scope.attributes(node);
+        let arguments = scope.arguments(node);
+        let attributes: Vec<_> = arguments.iter().map(Argument::attribute).collect();
         let Places { host, device } = self.places;
         let hosted = inputs.iter().flatten().all(|slot| self.hosted.contains(slot));
         let spec = Spec::new(node, &attributes, version, host, if hosted { host } else { device });
@@ -228,8 +191,11 @@ impl<'a> Lowering<'a> {
             }
             Build::Kernel(build) => Work::Kernel(build(&spec)?),
             Build::Control(build) => Work::Control(Box::new(build(&spec, &mut |name| {
-                let graph = spec.graph(node, name)?;
-                Ok((self.graph(graph, scope)?, file::ports(graph).1))
+                spec.get(name, Attribute::GRAPH)?;
+                let given = arguments.iter().find(|given| given.name == name);
+                let found = given.and_then(|given| Some((given.value.graph.as_ref()?, given.home)));
+                let (graph, home) = found.ok_or_else(|| error!(File, name, "holds no graph"))?;
+                Ok((self.graph(graph, home.unwrap_or(scope))?, file::ports(graph).1))
             })?)),
         };
         spec.finish()?;

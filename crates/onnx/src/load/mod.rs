@@ -7,6 +7,7 @@ mod lower;
 mod order;
 mod patterns;
 mod recognise;
+mod scope;
 pub mod stored;
 
 use std::collections::HashSet;

@@ -153,15 +153,6 @@ impl<'a> Spec<'a> {
     pub fn tensor(&self, name: &str) -> Result<Option<&'a proto::Tensor>> {
         Ok(self.get(name, Attribute::TENSOR)?.and_then(|attribute| attribute.tensor.as_deref()))
     }
-
-    /// The subgraph as `node` holds it, which outlives the attributes.
-    pub fn graph<'n>(&self, node: &'n proto::Node, name: &str) -> Result<&'n proto::Graph> {
-        self.get(name, Attribute::GRAPH)?;
-        let attribute = node.attributes.iter().find(|attribute| attribute.name == name);
-        attribute
-            .and_then(|a| a.graph.as_deref())
-            .ok_or_else(|| error!(File, name, "holds no graph"))
-    }
 }
 
 pub fn signed(value: i64) -> isize {

@@ -9,7 +9,7 @@ use tercet::{Device, Tensor};
 use tercet_onnx::{Model, Summary};
 
 use crate::models::{assert_fails, floats, graph, int, load, model, node, subgraph, with};
-use crate::proto::{Entry, Function, Node};
+use crate::proto::{Attribute, Entry, Function, Node};
 
 #[test]
 fn one_message_lists_everything_unsupported() -> Result<()> {
@@ -96,6 +96,40 @@ fn functions_that_multiply_are_refused() {
     }
     model.functions.push(function("F20", &["y = Relu x".into()]));
     assert_fails(load(&model), "more than 1000000");
+}
+
+/// An `If` on `x` whose branches are both the attribute `body` of the function around it.
+fn branch_to_body() -> Node {
+    let body = || Attribute { reference: "body".into(), ..Default::default() };
+    with(with(node("y = If x"), "then_branch", body()), "else_branch", body())
+}
+
+#[test]
+fn a_subgraph_that_is_given_to_a_function_keeps_the_callers_names() -> Result<()> {
+    // Inside the functions, `x` is the condition.
+    let call = with(node("y = F c"), "inner", subgraph(graph(&[], [node("y = Neg x")])));
+    let mut model = model(graph(&["x", "c"], [call]));
+    let passed_on = Attribute { reference: "inner".into(), ..Default::default() };
+    let nodes = vec![with(node("y = G x"), "body", passed_on)];
+    model.functions.push(Function { nodes, ..function("F", &[]) });
+    model.functions.push(Function { nodes: vec![branch_to_body()], ..function("G", &[]) });
+
+    let model = load(&model)?;
+    let x = Tensor::from_array([2f32, 3.], model.device())?;
+    let c = Tensor::from_array([true], model.device())?;
+    assert_eq!(model.run([("x", x), ("c", c)])?["y"].to_vec::<f32>()?, [-2., -3.]);
+    Ok(())
+}
+
+#[test]
+fn a_subgraph_that_uses_itself_is_refused() {
+    let mut model = model(graph(&["x"], [node("y = F x")]));
+    let mut inner = branch_to_body();
+    inner.attributes.pop();
+    let defaults = vec![Attribute { name: "body".into(), ..subgraph(graph(&[], [inner])) }];
+    let nodes = vec![branch_to_body()];
+    model.functions.push(Function { nodes, defaults, ..function("F", &[]) });
+    assert_fails(load(&model), "more than 24 deep");
 }
 
 #[test]
