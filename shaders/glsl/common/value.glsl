@@ -57,16 +57,20 @@ uint round_off(uint bits, uint count) {
     return (bits + (1u << (count - 1u)) - 1u + ((bits >> count) & 1u)) >> count;
 }
 
-// On most devices the built-in conversion may round either way, and is undefined past the largest
-// f16.
-uint f16_bits(uint bits) {
+uint rounded_f16_bits(uint bits) {
     uint size = bits & ~SIGN_BIT;
     uint normal = min(round_off(size - 0x38000000u, 13u), 0x7c00u);
     uint significand = (size & 0x7fffffu) | 0x800000u;
     uint subnormal = round_off(significand, clamp(126u - (size >> 23u), 14u, 25u));
     uint finite = mix(normal, subnormal, size < 0x38800000u);
-    uint own = mix(finite, 0x7e00u, size > INFINITY_BITS) | ((bits >> 16u) & 0x8000u);
-    return mix(own, packHalf2x16(vec2(uintBitsToFloat(bits), 0.0)), ROUNDS_HALVES != 0u);
+    return mix(finite, 0x7e00u, size > INFINITY_BITS) | ((bits >> 16u) & 0x8000u);
+}
+
+// On most devices the built-in conversion may round either way, and is undefined past the largest
+// f16.
+uint f16_bits(uint bits) {
+    uint built_in = packHalf2x16(vec2(uintBitsToFloat(bits), 0.0));
+    return mix(rounded_f16_bits(bits), built_in, ROUNDS_HALVES != 0u);
 }
 
 uint bf16_bits(uint bits) {

@@ -38,6 +38,10 @@ Value convert(uint source, uint result, Value a) {
     } else if (!is_float(source)) {
         single = from_float(source == U32 ? float(a.x) : float(int(a.x)));
     }
+    // NVIDIA's driver drops a built-in conversion that is undone at once, and with it the rounding.
+    if (result == F16) {
+        return decode(F16, uvec2(rounded_f16_bits(single.x), 0u));
+    }
     return decode(result, encode(result, single));
 }
 

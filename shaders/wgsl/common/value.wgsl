@@ -57,16 +57,20 @@ fn round_off(bits: u32, count: u32) -> u32 {
     return (bits + (1u << (count - 1u)) - 1u + ((bits >> count) & 1u)) >> count;
 }
 
-// On most devices the built-in conversion may round either way, and is undefined past the largest
-// f16.
-fn f16_bits(bits: u32) -> u32 {
+fn rounded_f16_bits(bits: u32) -> u32 {
     let size = bits & ~SIGN_BIT;
     let normal = min(round_off(size - 0x38000000u, 13u), 0x7c00u);
     let significand = (size & 0x7fffffu) | 0x800000u;
     let subnormal = round_off(significand, clamp(126u - (size >> 23u), 14u, 25u));
     let finite = select(normal, subnormal, size < 0x38800000u);
-    let own = select(finite, 0x7e00u, size > INFINITY_BITS) | ((bits >> 16u) & 0x8000u);
-    return select(own, pack2x16float(vec2f(bitcast<f32>(bits), 0.0)), ROUNDS_HALVES != 0u);
+    return select(finite, 0x7e00u, size > INFINITY_BITS) | ((bits >> 16u) & 0x8000u);
+}
+
+// On most devices the built-in conversion may round either way, and is undefined past the largest
+// f16.
+fn f16_bits(bits: u32) -> u32 {
+    let built_in = pack2x16float(vec2f(bitcast<f32>(bits), 0.0));
+    return select(rounded_f16_bits(bits), built_in, ROUNDS_HALVES != 0u);
 }
 
 fn bf16_bits(bits: u32) -> u32 {

@@ -38,6 +38,10 @@ fn convert(source: u32, result: u32, a: Value) -> Value {
     } else if !is_float(source) {
         single = from_float(select(f32(i32(a.x)), f32(a.x), source == U32));
     }
+    // NVIDIA's driver drops a built-in conversion that is undone at once, and with it the rounding.
+    if result == F16 {
+        return decode(F16, vec2u(rounded_f16_bits(single.x), 0u));
+    }
     return decode(result, encode(result, single));
 }
 
