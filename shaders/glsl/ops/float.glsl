@@ -81,12 +81,13 @@ float float_mul(float a, float b) {
 }
 
 // The built-in quotient may be off by 2.5 ulp, so that 6 / 3 is not 2, and is undefined for a
-// divisor above 2^126. One Newton step mends the first, and scaling the second.
+// divisor above 2^126. One Newton step mends the first, and scaling the second. The quotient is
+// hidden, or a driver could factor the reciprocal out of that step and lose it.
 float float_div(float a, float b) {
     float factor = magnitude(b) > 0x7e800000u ? 0.25 : 1.0;
     float top = a * factor;
     float bottom = b * factor;
-    float quotient = top / bottom;
+    float quotient = opaque(top / bottom);
     float refined = quotient + fma(-quotient, bottom, top) / bottom;
     return is_finite(refined) && !is_null(quotient) ? refined : quotient;
 }

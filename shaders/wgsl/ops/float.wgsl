@@ -76,12 +76,13 @@ fn float_sub(a: f32, b: f32) -> f32 { return opaque(a) - b; }
 fn float_mul(a: f32, b: f32) -> f32 { return opaque(a) * b; }
 
 // The built-in quotient may be off by 2.5 ulp, so that 6 / 3 is not 2, and is undefined for a
-// divisor above 2^126. One Newton step mends the first, and scaling the second.
+// divisor above 2^126. One Newton step mends the first, and scaling the second. The quotient is
+// hidden, or a driver could factor the reciprocal out of that step and lose it.
 fn float_div(a: f32, b: f32) -> f32 {
     let factor = select(1.0, 0.25, magnitude(b) > 0x7e800000u);
     let top = a * factor;
     let bottom = b * factor;
-    let quotient = top / bottom;
+    let quotient = opaque(top / bottom);
     let refined = quotient + fma(-quotient, bottom, top) / bottom;
     return select(quotient, refined, is_finite(refined) && !is_null(quotient));
 }
