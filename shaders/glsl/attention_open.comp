@@ -109,18 +109,19 @@ void finish_rows(uint subgroup, uint lane, Job job) {
     coopMatReduceNV(whole, totals, gl_CooperativeMatrixReduceRowNV, plus);
     summarise(subgroup, lane, 0u, references);
     summarise(subgroup, lane, 1u, whole);
-    [[unroll]] for (uint i = 0u; i < SUM_UNITS; i++) {
-        put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, sums[i]);
+    // A driver may leave so large a loop rolled, and a variable index would put the sums in memory.
+    [[dont_unroll]] for (uint number = 0u; number < SUM_UNITS; number++) {
+        SumUnit unit = sums[0];
+        [[unroll]] for (uint i = 1u; i < SUM_UNITS; i++) {
+            sums[i - 1u] = sums[i];
+        }
+        put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, unit);
         unit_barrier();
-        // A loop that stayed a loop would keep the outer one from unrolling, and the sums in memory.
-        [[unroll]] for (uint turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) {
-            uint quad = turn * SUBGROUP + lane;
+        for (uint quad = lane; quad < UNIT_QUADS; quad += SUBGROUP) {
             uint row = row_at(subgroup, 0u) + quad * 4u / UNIT_N;
-            uint column = i * UNIT_N + quad * 4u % UNIT_N;
-            if (UNIT_QUADS >= SUBGROUP || quad < UNIT_QUADS) {
-                vec4 own = quads[subgroup * UNIT_QUADS + quad];
-                finish_quad(job, job.corner.x + row, column, own, summaries[row]);
-            }
+            uint column = number * UNIT_N + quad * 4u % UNIT_N;
+            vec4 own = quads[subgroup * UNIT_QUADS + quad];
+            finish_quad(job, job.corner.x + row, column, own, summaries[row]);
         }
         unit_barrier();
     }
