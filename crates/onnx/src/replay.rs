@@ -56,8 +56,11 @@ impl Replays {
         };
         match error.kind() {
             ErrorKind::OutOfMemory => self.interpret(key, State::TooLarge, inputs, interpret),
-            // A bad index is an error only of the outputs that depend on it.
-            ErrorKind::Index => self.interpret(key, State::Seen, inputs, interpret),
+            // A bad index is an error only of the outputs that depend on it, and a capture that the
+            // caller is making must record the work itself.
+            ErrorKind::Index | ErrorKind::Argument => {
+                self.interpret(key, State::Seen, inputs, interpret)
+            }
             // If the interpreter fails too, it names the node.
             _ => Err(interpret(inputs).err().unwrap_or(error)),
         }
