@@ -1,18 +1,23 @@
 //! The `test`, `lint` and `shaders` tasks.
 
 use std::num::NonZero;
+use std::thread;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use crate::api::{self, Workspace};
 use crate::process::{Run, binary, cargo, command};
-use crate::provide::{Provider, WASM};
+use crate::provide::Provider;
+use crate::web::{self, Site};
 
 const BACKENDS: [&str; 3] = ["cpu", "wgpu", "vulkan"];
 /// Every build that can uses this one selection, so that none recompiles another's crates.
 const EVERYTHING: &str = "--workspace --all-features";
 const MPI: &str = "--manifest-path crates/mpi/Cargo.toml";
+const FUZZ: &str = "--manifest-path fuzz/Cargo.toml";
+const SMALL: &str = "--manifest-path xtask/small/Cargo.toml";
 
 /// A part of `cargo xtask test`.
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -23,9 +28,9 @@ pub enum Step {
     Conformance,
     /// Each feature of tercet alone, and every crate with its default features
     Features,
-    /// tercet for browsers
-    Wasm,
-    /// Clippy and the tests of tercet-mpi, which is a workspace of its own
+    /// The example page and the conformance suite, in headless Chromium
+    Browser,
+    /// Clippy, the tests and the API snapshot of tercet-mpi, which is a workspace of its own
     Mpi,
 }
 
@@ -62,14 +67,7 @@ pub fn test(provider: &Provider, steps: &[Step], sample: NonZero<usize>) -> Resu
                 // What a plain `cargo test` builds, without the tools that are provided here.
                 crate::process::cargo("check --all-targets").run()
             }),
-            Step::Wasm => match provider.wasm_cargo().transpose() {
-                Some(cargo) => summary.run("wasm", || {
-                    cargo?
-                        .args(["check", "-p", "tercet", "--features=cpu,wgpu", "--target", WASM])
-                        .run()
-                }),
-                None => summary.skip("wasm", "neither rustup nor conda-forge could provide wasm32"),
-            },
+            Step::Browser => browser(provider, sample, &mut summary),
             Step::Mpi if !provider.can_provide_mpi() => {
                 summary.skip("mpi", "there is no mpirun, and no apt-get to install it");
             }
@@ -79,11 +77,36 @@ pub fn test(provider: &Provider, steps: &[Step], sample: NonZero<usize>) -> Resu
                     "clippy {MPI} --target-dir target/mpi --all-targets -- -D warnings"
                 ))
                 .run()?;
-                cargo(&format!("test {MPI} --target-dir target/mpi")).run()
+                cargo(&format!("test {MPI} --target-dir target/mpi")).run()?;
+                api::check(provider, Workspace::Mpi)
             }),
         }
     }
     summary.finish()
+}
+
+/// Without a browser the pages are still built, so the two parts are reported apart.
+fn browser(provider: &Provider, sample: NonZero<usize>, summary: &mut Summary) {
+    let Some(cargo) = provider.wasm_cargo().transpose() else {
+        return summary.skip("browser", Site::NO_TOOLCHAIN);
+    };
+    let mut site = None;
+    let chromium = thread::scope(|scope| {
+        // Its install mostly waits for the network.
+        let chromium = scope.spawn(|| provider.chromium());
+        summary.run("wasm", || {
+            site = Some(Site::build(provider, cargo?, "browser", &Site::PAGES)?);
+            Ok(())
+        });
+        chromium.join().expect("installing does not panic")
+    });
+    match (site, chromium.transpose()) {
+        (Some(site), Some(program)) => {
+            summary.run("browser", || web::test(&site, &program?, sample));
+        }
+        (None, _) => summary.skip("browser", "the pages did not build"),
+        (_, None) => summary.skip("browser", "there is no chromium, and no apt-get to install it"),
+    }
 }
 
 /// Runs every linter.
@@ -92,7 +115,8 @@ pub fn lint(provider: &Provider) -> Result<()> {
     let linter = |name: &str, args: &[&str]| command(linters.join(name)).args(args).run();
     let mut summary = Summary::default();
     summary.run("rustfmt", || {
-        ["--all", MPI].iter().try_for_each(|crates| cargo(&format!("fmt {crates} --check")).run())
+        let check = |crates| cargo(&format!("fmt {crates} --check")).run();
+        ["--all", MPI, FUZZ, SMALL].into_iter().try_for_each(check)
     });
     summary.run("ruff check", || linter("ruff", &["check"]));
     summary.run("ruff format", || linter("ruff", &["format", "--check"]));
@@ -101,10 +125,7 @@ pub fn lint(provider: &Provider) -> Result<()> {
         let mut clippy = cargo(&format!("clippy {EVERYTHING} --all-targets -- -D warnings"));
         clippy.envs(vars.clone()).run()
     });
-    summary.run("rustdoc", || {
-        let mut doc = cargo(&format!("doc {EVERYTHING} --no-deps"));
-        doc.envs(vars.clone()).env("RUSTDOCFLAGS", "-D warnings").run()
-    });
+    summary.run("rustdoc, API", || api::check(provider, Workspace::Main));
     summary.finish()
 }
 

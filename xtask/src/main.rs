@@ -1,9 +1,12 @@
 //! Development tasks of the tercet workspace. `docs/development.md` describes them.
 
+mod api;
 mod bench;
 mod check;
+mod package;
 mod process;
 mod provide;
+mod published;
 mod render;
 mod web;
 
@@ -39,8 +42,18 @@ enum Task {
         #[arg(long, value_name = "N", default_value = "1")]
         sample: NonZero<usize>,
     },
-    /// Run rustfmt, clippy, rustdoc, ruff and mypy
+    /// Run rustfmt, clippy, rustdoc, ruff and mypy, and compare the public API with its snapshot
     Lint,
+    /// Rewrite the snapshot of the public API
+    Api {
+        #[arg(default_value = "main")]
+        workspace: api::Workspace,
+    },
+    /// Package the last commit, and build and run programs from it outside the checkout
+    Package {
+        /// Only these steps
+        steps: Vec<package::Step>,
+    },
     /// Compile and validate every GLSL and WGSL variant
     Shaders,
     /// Build the example page, and serve it to this machine's browser
@@ -74,6 +87,8 @@ fn run(args: Args) -> Result<()> {
     match args.task {
         Task::Test { steps, sample } => check::test(&provider, &steps, sample),
         Task::Lint => check::lint(&provider),
+        Task::Api { workspace } => api::write(&provider, workspace),
+        Task::Package { steps } => package::package(&provider, &steps),
         Task::Shaders => check::shaders(&provider),
         Task::Web(args) => web::serve(&provider, &args),
         Task::Bench(args) => bench::bench(&provider, &args),

@@ -52,6 +52,9 @@ mod manual {
     #[doc = include_str!("../../../docs/backends.md")]
     struct Backends;
 
+    #[doc = include_str!("../../../docs/browser.md")]
+    struct Browser;
+
     #[doc = include_str!("../../../docs/capture.md")]
     struct Capture;
 
@@ -60,6 +63,9 @@ mod manual {
 
     #[doc = include_str!("../../../docs/files.md")]
     struct Files;
+
+    #[doc = include_str!("../../../docs/getting-started.md")]
+    struct GettingStarted;
 
     #[cfg(feature = "wgpu")]
     #[doc = include_str!("../../../docs/interop.md")]

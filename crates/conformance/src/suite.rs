@@ -1,10 +1,10 @@
 //! The runner.
 
 use std::num::NonZero;
-use std::time::Instant;
 
 use parking_lot::Mutex;
 use tercet::{Backend, Result};
+use web_time::Instant;
 
 use crate::case::Case;
 use crate::{Outcome, Pass, Report, Scope, panics};
@@ -59,7 +59,7 @@ impl Suite {
 
     /// Shares the cases among `jobs` threads. Each calls `open` for passes of its own, so that
     /// the threads share no locks, and calls it again now and then. `observe` sees each outcome as
-    /// soon as it is known.
+    /// soon as it is known. A single job runs on the calling thread, as it must in a browser.
     ///
     /// # Errors
     /// If `open` fails.
@@ -85,6 +85,9 @@ impl Suite {
                 }
             }
         };
+        if jobs == 1 {
+            return Ok(Report { outcomes: job()? });
+        }
         std::thread::scope(|scope| {
             let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(job)).collect();
             let mut report = Report::default();

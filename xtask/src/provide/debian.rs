@@ -21,7 +21,7 @@ pub fn install(packages: &[&str]) -> Result<()> {
     if missing.is_empty() {
         return Ok(());
     }
-    let is_root = command("id").arg("-u").read()?.trim() == "0";
+    let is_root = super::is_root()?;
     let apt = || {
         let mut apt = command(if is_root { "env" } else { "sudo" });
         apt.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);

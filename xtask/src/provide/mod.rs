@@ -1,5 +1,6 @@
 //! Provides the tools that tasks need, from conda-forge or from Debian.
 
+mod bindgen;
 mod cache;
 mod debian;
 
@@ -99,6 +100,22 @@ impl Provider {
         Ok(Some(cargo))
     }
 
+    /// A program that makes the JavaScript for a wasm-bindgen module: `bindgen MODULE FOLDER`.
+    pub fn bindgen(&self) -> Result<PathBuf> {
+        bindgen::install(&self.cache)
+    }
+
+    /// The browser in `CHROMIUM` or on `PATH`, or else Debian's, if it can be had.
+    pub fn chromium(&self) -> Result<Option<PathBuf>> {
+        let find =
+            || ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(on_path);
+        let found = env::var_os("CHROMIUM").map(PathBuf::from).or_else(find);
+        if found.is_some() || on_path("apt-get").is_none() {
+            return Ok(found);
+        }
+        debian::install(&["chromium"]).map(|()| find())
+    }
+
     /// Whether [`Provider::mpi`] can succeed.
     pub fn can_provide_mpi(&self) -> bool {
         on_path("apt-get").or_else(|| on_path("mpirun")).is_some()
@@ -156,6 +173,11 @@ impl Provider {
                 .run_aside()
         })
     }
+}
+
+/// Whether this process runs as the superuser.
+pub fn is_root() -> Result<bool> {
+    Ok(command("id").arg("-u").read()?.trim() == "0")
 }
 
 fn conda_client() -> Option<PathBuf> {

@@ -99,11 +99,16 @@ fn graphs() -> Vec<Case> {
         Case::script("pointwise", "deep graph: 200000 additions on a 2 MiB stack", |d| {
             let chain =
                 || (0..200_000).try_fold(counting(&[1], d)?, |y, _| y.try_add(1.0))?.to_vec();
-            let values: Vec<f32> = std::thread::scope(|scope| {
-                let thread = std::thread::Builder::new().stack_size(2 << 20);
-                thread.spawn_scoped(scope, chain).map(|thread| thread.join())
-            })?
-            .map_err(|_| "the thread panicked")??;
+            let values: Vec<f32> = if cfg!(target_family = "wasm") {
+                // A browser has one thread, whose stack is smaller still.
+                chain()?
+            } else {
+                std::thread::scope(|scope| {
+                    let thread = std::thread::Builder::new().stack_size(2 << 20);
+                    thread.spawn_scoped(scope, chain).map(|thread| thread.join())
+                })?
+                .map_err(|_| "the thread panicked")??
+            };
             if values == [200_000.0] { Ok(()) } else { Err(format!("got {values:?}").into()) }
         })
         .focus(Focus::Common)
