@@ -2,8 +2,11 @@
 
 mod courier;
 mod custom;
+#[cfg(unix)]
+mod exit;
 mod faults;
 mod hazards;
+mod loan;
 mod memory;
 mod queue;
 mod replay;
@@ -91,7 +94,10 @@ impl Engine {
         let (courier, pipelines, custom) = Default::default();
         let state =
             State { queue: Queue::new(driver, memory.lent())?, memory, courier, pipelines, custom };
-        Ok(Self { info, capabilities, returns, state: Arc::new(Mutex::new(state)) })
+        let state = Arc::new(Mutex::new(state));
+        #[cfg(unix)]
+        exit::watch(&state);
+        Ok(Self { info, capabilities, returns, state })
     }
 
     /// The state of a device that has not failed.
@@ -146,10 +152,10 @@ impl Engine {
             for (at, chunk) in
                 (offset..).step_by(TRANSFER_CHUNK).zip(bytes.chunks_mut(TRANSFER_CHUNK))
             {
-                let arrival = self.lock()?.queue.download(block.id, at, chunk.len())?;
-                let arrived = arrival.await.map_err(|_| self.lost())?;
-                chunk.copy_from_slice(&arrived);
-                self.state.lock().queue.spare = arrived;
+                let arrival = self.lock()?.queue.download(block.id, at, chunk)?;
+                if let Some(late) = arrival.await.map_err(|_| self.lost())? {
+                    chunk.copy_from_slice(&late);
+                }
             }
             self.confirm().await?;
             block.taint.lock().check()
@@ -164,7 +170,7 @@ impl Engine {
 
     pub(crate) fn wait(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            let arrival = self.lock()?.queue.finish(0..0)?;
+            let arrival = self.lock()?.queue.finish(0, &mut [])?;
             arrival.await.map_err(|_| self.lost())?;
             self.confirm().await
         })

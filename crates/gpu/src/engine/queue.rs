@@ -1,7 +1,6 @@
 //! Gathers commands into batches, with barriers where they are needed.
 
 use std::mem;
-use std::ops::Range;
 use std::sync::Arc;
 
 use futures_channel::oneshot;
@@ -10,6 +9,7 @@ use tercet_shaders::FIRST_OUTPUT;
 
 use super::faults::{self, Faults, Taint};
 use super::hazards::Hazards;
+use super::loan::Loan;
 use super::memory::Lent;
 use super::stamps::{self, Stamp};
 use super::{Counts, TRANSFER_CHUNK};
@@ -26,8 +26,8 @@ const MAX_COMMANDS: usize = 1024;
 /// A batch with this much work, some 50 us on the fastest GPUs, is worth starting unasked.
 const MIN_WORK: usize = 1 << 24;
 
-/// Bytes that the GPU will send back.
-pub(super) type Arrival = oneshot::Receiver<Vec<u8>>;
+/// The end of a batch, with the bytes that came too late to be put in place.
+pub(super) type Arrival = oneshot::Receiver<Option<Vec<u8>>>;
 
 pub(super) struct Queue {
     pub(super) driver: Box<dyn Driver>,
@@ -40,8 +40,6 @@ pub(super) struct Queue {
     pub(super) shares_buffers: bool,
     /// The number of buffers that have been destroyed.
     pub(super) destroyed: u64,
-    /// What the last download arrived in. Fresh pages would cost more than the transfer.
-    pub(super) spare: Vec<u8>,
     lent: Lent,
     batch: Batch,
     /// One for each timed dispatch of the batch.
@@ -62,7 +60,6 @@ impl Queue {
             owed: false,
             shares_buffers: false,
             destroyed: 0,
-            spare: Vec::new(),
             lent,
             stamps: Vec::new(),
             batch: Batch::default(),
@@ -79,7 +76,12 @@ impl Queue {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    /// The same, after asking the driver.
+    /// Fails every later call, and sends no batch that is owed.
+    pub(super) fn fail(&mut self, error: &Error) {
+        (self.failure, self.owed) = (Some(error.clone()), false);
+    }
+
+    /// The device's failure, after asking the driver.
     pub(super) fn check(&mut self) -> Result<()> {
         self.health()?;
         self.wait(usize::MAX).map(drop)
@@ -135,32 +137,31 @@ impl Queue {
         self.flush_if_full()
     }
 
-    /// Reads `len` bytes, after all queued work.
+    /// Reads into `bytes`, after all queued work.
     pub(super) fn download(
         &mut self,
         buffer: BufferId,
         offset: usize,
-        len: usize,
+        bytes: &mut [u8],
     ) -> Result<Arrival> {
         let lead = offset % 4;
-        let region =
-            Region { buffer, offset: offset - lead, len: (lead + len).next_multiple_of(4) };
-        let start = self.push_download(region) + lead;
-        self.finish(start..start + len)
+        let len = (lead + bytes.len()).next_multiple_of(4);
+        let start = self.push_download(Region { buffer, offset: offset - lead, len }) + lead;
+        self.finish(start, bytes)
     }
 
-    /// Submits all queued work and waits for it, where that is possible. `wanted` is the part of
-    /// the downloads to send back.
-    pub(super) fn finish(&mut self, wanted: Range<usize>) -> Result<Arrival> {
-        let (sender, arrival) = oneshot::channel();
-        let mut bytes = if wanted.is_empty() { Vec::new() } else { mem::take(&mut self.spare) };
-        self.submit(move |downloads| {
-            downloads[wanted].clone_into(&mut bytes);
-            // A reader that gave up has dropped its end, which is no failure.
-            drop(sender.send(bytes));
-        })?;
-        self.wait(0)?;
-        Ok(arrival)
+    /// Submits all queued work and waits for it, where that is possible. `bytes` are to have the
+    /// downloads from `start` on.
+    pub(super) fn finish(&mut self, start: usize, bytes: &mut [u8]) -> Result<Arrival> {
+        let ((sender, arrival), wanted) = (oneshot::channel(), start..start + bytes.len());
+        Loan::during(bytes, |loan| {
+            self.submit(move |downloads| {
+                let arrived = &downloads[wanted];
+                // A reader that gave up has dropped its end, which is no failure.
+                drop(sender.send((!loan.fill(arrived)).then(|| arrived.to_vec())));
+            })?;
+            self.wait(0).map(|_| arrival)
+        })
     }
 
     pub(super) fn flush(&mut self) -> Result<()> {
@@ -237,7 +238,7 @@ impl Queue {
         self.batch.params.clear();
         self.batch.uploads.clear();
         self.batch.download_len = 0;
-        result.inspect_err(|error| self.failure = Some(error.clone()))
+        result.inspect_err(|error| self.fail(error))
     }
 
     /// No command that is still to be submitted may use them.
@@ -246,7 +247,7 @@ impl Queue {
     }
 
     fn wait(&mut self, unfinished: usize) -> Result<usize> {
-        self.driver.wait(unfinished).inspect_err(|error| self.failure = Some(error.clone()))
+        self.driver.wait(unfinished).inspect_err(|error| self.fail(error))
     }
 
     /// Returns where in the downloads the region will be.
