@@ -1,7 +1,6 @@
 //! Runs `tercet-bench` as a user would, on small sizes. Times are never asserted.
 #![cfg(feature = "cpu")]
 
-use std::env;
 use std::fs;
 use std::process::Command;
 
@@ -10,10 +9,9 @@ use tercet::DeviceKind;
 use tercet_bench_report::{Goal, Report};
 use tercet_benches::{Bench, workloads};
 
-fn devices() -> Vec<String> {
-    let list = env::var("TERCET_TEST_DEVICES").unwrap_or_else(|_| "cpu".into());
-    list.split(',').map(String::from).collect()
-}
+#[expect(dead_code, reason = "the binary opens them")]
+#[path = "../../crates/tensor/tests/support/devices.rs"]
+mod devices;
 
 /// The report that the binary wrote, if any, and its last complaint if it failed.
 fn bench(args: &[&str]) -> Result<(Option<Report>, Option<String>)> {
@@ -28,7 +26,7 @@ fn bench(args: &[&str]) -> Result<(Option<Report>, Option<String>)> {
 
 #[test]
 fn every_row_passes_its_check_on_every_device() -> Result<()> {
-    for name in devices() {
+    for name in devices::names() {
         let mut bench = Bench::new(tercet::Device::open(&name)?);
         for row in workloads(DeviceKind::Gpu, 64) {
             let outcome = bench.trial(&row).and_then(|mut trial| trial.batch(2));
@@ -89,7 +87,7 @@ fn bad_arguments_are_refused_before_any_timing() -> Result<()> {
 
 #[test]
 fn a_sweep_times_each_row_under_each_set_of_rules() -> Result<()> {
-    let gpus: Vec<_> = devices().into_iter().filter(|name| name != "cpu").collect();
+    let gpus: Vec<_> = devices::names().into_iter().filter(|name| name != "cpu").collect();
     if gpus.is_empty() {
         eprintln!("skipped: TERCET_TEST_DEVICES names no GPU");
     }

@@ -240,7 +240,9 @@ fn sort(len: usize) -> Workload {
         .counting(|x| Work::Bytes((2 * x[0].bytes() + len * size_of::<i64>()) as u64))
 }
 
-fn small_ops(n: usize, action: fn(fn(&[Tensor]) -> Result<Tensor>) -> Action) -> Workload {
+type Function = fn(&[Tensor]) -> Result<Tensor>;
+
+fn small_ops(n: usize, action: fn(Function) -> Action) -> Workload {
     const ROUNDS: usize = 500;
     // Positive weights with a gain of two settle far from zero. With signed ones the values would
     // be chaotic, which cannot be checked, or decay to subnormals, which are slow.

@@ -1,5 +1,8 @@
 //! Runs the `tercet` command as a user would.
 
+#[expect(dead_code, reason = "the command opens them")]
+#[path = "../../../tensor/tests/support/devices.rs"]
+mod devices;
 mod language;
 
 use std::fs;
@@ -39,16 +42,14 @@ fn tercet(folder: impl AsRef<Path>, arguments: &str) -> Result<String, String> {
 #[test]
 fn run_reads_and_writes_every_format() -> Result<()> {
     let (folder, host) = (folder()?, Device::open("cpu")?);
-    let devices = std::env::var("TERCET_TEST_DEVICES").unwrap_or_else(|_| "cpu".into());
+    let devices = devices::names();
     let pairs = [
         ("in.npz", "y.safetensors"),
         ("in.safetensors", "y.npz"),
         ("in.npy", "y.npy"),
         ("unnamed.npz", "z.npz"),
     ];
-    for ((input, output), device) in
-        pairs.into_iter().zip(devices.split(',').map(str::trim).cycle())
-    {
+    for ((input, output), device) in pairs.into_iter().zip(devices.iter().cycle()) {
         let line = format!("run dense.onnx --inputs {input} --output {output} --device {device}");
         assert_eq!(tercet(&folder, &line), Ok("y: f32[2, 2]\n".into()));
         let file = TensorFile::open(folder.path().join(output))?;

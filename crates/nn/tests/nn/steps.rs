@@ -100,6 +100,25 @@ fn an_update_works_in_place_and_takes_few_kernels() -> Result<()> {
 }
 
 #[test]
+fn a_replayed_update_copies_nothing() -> Result<()> {
+    let device = cpu();
+    let x = Tensor::from_slice(&[1f32; 777], [777], &device)?;
+    let weight = Var::trainable(x.clone());
+    let mut optimizer = Optimizer::new(&weight, AdamW::new(0.1))?;
+    let mut step = device.capture(&[&x], |x| {
+        *optimizer.gradients_mut().next().unwrap().2 = Some(x[0].clone());
+        optimizer.step().map(|()| Vec::new())
+    })?;
+    step.replay(&[&x])?;
+    let profiler = device.profile()?;
+    step.replay(&[&x])?;
+    let profile = profiler.finish()?;
+    let count = profile.steps().iter().filter(|step| step.operands.contains("777")).count();
+    assert!((1..=2).contains(&count), "{profile}");
+    Ok(())
+}
+
+#[test]
 fn recomputed_activations_see_the_same_dropout_and_count_once() -> Result<()> {
     let device = cpu();
     let (mut plain, recomputed) = (Run::new(0, &device)?, Run::new(0, &device)?);

@@ -1,5 +1,6 @@
 //! What a capture records, allocates and refuses. The conformance suite checks its values.
 
+use tercet::backend::Op;
 use tercet::{DType, Device, ErrorKind, Generator, Result, Var};
 
 use crate::probe::{Probe, Tensor, device, ramp};
@@ -44,6 +45,24 @@ fn independent_steps_share_memory_only_when_it_is_large() -> Result<()> {
         })?;
         assert_eq!((capture.steps(), capture.temporary_bytes()), (4, buffers * 4 * len));
     }
+    Ok(())
+}
+
+#[test]
+fn independent_steps_become_neighbours() -> Result<()> {
+    let device = device();
+    let x = ramp(&[3], &device)?;
+    let mut capture =
+        device.capture(&[&x], |x| (0..2).map(|_| x[0].cumsum(0)?.sum_all()).collect())?;
+    assert_eq!(capture.replay(&[&x])?.iter().map(values).collect::<Vec<_>>(), [[10.]; 2]);
+    let scans = device
+        .backend()
+        .take_log()
+        .ops
+        .iter()
+        .map(|op| matches!(op, Op::Scan(..)))
+        .collect::<Vec<_>>();
+    assert_eq!(scans, [true, true, false, false]);
     Ok(())
 }
 

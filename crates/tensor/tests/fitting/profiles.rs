@@ -49,3 +49,17 @@ fn every_step_is_timed_while_a_profiler_lives() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_gpu_runs_pointwise_ops_inside_a_quantised_product() -> Result<()> {
+    for device in devices()? {
+        let x = Tensor::from_slice(&[1f32; 32 * 32], [32, 32], &device)?;
+        let (weight, row) = (x.quantize(tercet::Quant::Q4_0)?, x.narrow(0, 0, 1)?);
+        let y = weight.linear(&row)?.relu()? + &row;
+        let profiler = device.profile()?;
+        assert_eq!(y.to_vec::<f32>()?, [33.; 32]);
+        let steps = if device.info().backend == "cpu" { 2 } else { 1 };
+        assert_eq!(profiler.finish()?.steps().len(), steps, "{device}");
+    }
+    Ok(())
+}

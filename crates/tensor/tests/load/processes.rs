@@ -1,0 +1,77 @@
+//! How programs start and end. Each test runs again in children, which have a task.
+
+use std::env;
+use std::process::Command;
+
+use rayon::prelude::*;
+use tercet::{DType, Device, Result, Tensor};
+
+use crate::devices::names;
+
+const TASK: &str = "TERCET_TEST_TASK";
+
+/// What this process is to do, if it is a child.
+pub fn task() -> Option<String> {
+    env::var(TASK).ok()
+}
+
+/// A process that runs only the calling test.
+pub fn child(task: &str) -> Command {
+    let mut child = Command::new(env::current_exe().unwrap());
+    child.args(["--exact", std::thread::current().name().unwrap()]).env(TASK, task);
+    child
+}
+
+pub fn succeeds(child: &mut Command) {
+    let output = child.output().unwrap();
+    let ran = String::from_utf8_lossy(&output.stdout).contains("running 1 test");
+    assert!(output.status.success() && ran, "{child:?}: {output:?}");
+}
+
+#[test]
+fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
+    let Some(task) = task() else {
+        for name in names() {
+            let endings = ["drop", "leak", "exit", "thread"].iter().cycle().take(100);
+            let mut children = Vec::from_iter(endings.map(|end| child(&format!("{end} {name}"))));
+            // On threads of their own, as other tests need the global pool.
+            let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
+            pool.install(|| children.par_iter_mut().for_each(succeeds));
+        }
+        return Ok(());
+    };
+    let (ending, name) = task.split_once(' ').unwrap();
+    let x = Tensor::ones([1 << 16], DType::F32, &Device::open(name)?)?;
+    let busy = |x: &Tensor| (0..20).try_for_each(|_| x.try_add(1.0)?.submit());
+    busy(&x)?;
+    match ending {
+        "drop" => drop(x),
+        "leak" => std::mem::forget(x),
+        "exit" => std::process::exit(0),
+        _ => drop(std::thread::spawn(move || while busy(&x).is_ok() {})),
+    }
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn auto_is_the_cpu_without_a_vulkan_loader_or_driver() -> Result<()> {
+    let Some(cause) = task() else {
+        // An empty file hides the system's loader.
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("libvulkan.so.1"), "").unwrap();
+        let hidden = [("loader", "LD_LIBRARY_PATH"), ("", "VK_DRIVER_FILES")];
+        for (cause, variable) in hidden {
+            succeeds(child(cause).env(variable, folder.path()).env_remove("TERCET_DEVICE"));
+        }
+        return Ok(());
+    };
+    let device = Device::open("auto")?;
+    assert_eq!(device.info().backend, "cpu");
+    assert_eq!(Tensor::ones([3], DType::F32, &device)?.sum_all()?.item::<f32>()?, 3.0);
+    assert_eq!(Device::list()?.len(), 1);
+    let [wgpu, vulkan] = ["wgpu", "vulkan"].map(|name| Device::open(name).unwrap_err());
+    assert_eq!([wgpu.kind(), vulkan.kind()], [tercet::ErrorKind::NoDevice; 2]);
+    assert!(!cfg!(feature = "vulkan") || vulkan.to_string().contains(&cause), "{vulkan}");
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! Long runs whose shapes never settle.
+
+use tercet::backend::Pool;
+use tercet::{DType, Device, Result, Tensor};
+
+use crate::devices::devices;
+
+const STEPS: usize = 100_000;
+
+fn pipelines(device: &Device) -> u64 {
+    let counts: [Option<tercet_gpu::Counts>; _] = [
+        #[cfg(feature = "wgpu")]
+        device.downcast::<tercet::Wgpu>().map(|device| device.backend().counts()),
+        #[cfg(feature = "vulkan")]
+        device.downcast::<tercet::Vulkan>().map(|device| device.backend().counts()),
+        (device.info().backend == "cpu").then(Default::default),
+    ];
+    counts.into_iter().flatten().next().unwrap().pipelines
+}
+
+/// Each step makes a matrix of a random shape, now and then a large one, and sums its rows.
+fn churn(reads: bool) -> Result<()> {
+    for device in devices()? {
+        let (mut random, mut early) = (fastrand::Rng::with_seed(0), 0);
+        let row = Tensor::ones([256], DType::F32, &device)?;
+        let mut recent = Vec::new();
+        for step in 0..STEPS {
+            let rows =
+                if step % 500 == 0 { random.usize(4000..20_000) } else { random.usize(2..40) };
+            let columns = random.usize(2..=256);
+            let x = row.narrow(0, 0, columns)?.broadcast_to([rows, columns])? * (step % 100) as f32;
+            let sums = x.sum([1])?;
+            match reads {
+                true => {
+                    assert_eq!(sums.to_vec::<f32>()?, vec![(step % 100 * columns) as f32; rows])
+                }
+                false => sums.submit()?,
+            }
+            // Lifetimes vary too.
+            recent.push(x);
+            if recent.len() > 8 {
+                recent.swap_remove(random.usize(..8));
+            }
+            let memory = device.memory()?.unwrap();
+            assert!(memory.reserved <= 2 * memory.peak + Pool::<()>::SLACK, "{device}: {memory:?}");
+            if step == STEPS / 2 {
+                early = pipelines(&device);
+            }
+        }
+        device.synchronize()?;
+        let peak = device.memory()?.unwrap().peak;
+        assert!((1 << 20..64 << 20).contains(&peak), "{device}: {peak}");
+        assert_eq!(pipelines(&device), early, "{device}");
+    }
+    Ok(())
+}
+
+#[test]
+fn memory_and_pipelines_level_off_with_reads() -> Result<()> {
+    churn(true)
+}
+
+#[test]
+fn memory_and_pipelines_level_off_without_reads() -> Result<()> {
+    churn(false)
+}
