@@ -24,12 +24,7 @@ impl Api for WgpuDriver {
         let (info, adapter) = choose(Self::NAME, adapters().await, options)?;
         let limits = if options.portable { wgpu::Limits::default() } else { adapter.limits() };
         let units = matrix_units(&adapter).filter(|_| !options.portable);
-        let capabilities = Capabilities {
-            rounds_halves: rounds_halves(&adapter.get_info()),
-            discrete: adapter.get_info().device_type == DeviceType::DiscreteGpu,
-            units,
-            ..capabilities(&limits)
-        };
+        let capabilities = Capabilities { units, ..capabilities(&adapter.get_info(), &limits) };
         let mut descriptor = wgpu::DeviceDescriptor {
             label: Some("tercet"),
             required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
@@ -73,7 +68,7 @@ async fn adapters() -> Vec<(DeviceInfo, wgpu::Adapter)> {
     });
     let described = adapters.into_iter().map(|adapter| {
         let wgpu::AdapterInfo { name, device_type, .. } = adapter.get_info();
-        let capabilities = capabilities(&adapter.limits());
+        let capabilities = capabilities(&adapter.get_info(), &adapter.limits());
         (describe(WgpuDriver::NAME, name, device_type == DeviceType::Cpu, capabilities), adapter)
     });
     described.collect()
@@ -96,12 +91,7 @@ fn matrix_units(adapter: &wgpu::Adapter) -> Option<MatrixUnits> {
     Some(MatrixUnits { shape, subgroup, bf16: false, open: false })
 }
 
-/// NVIDIA's own Vulkan driver is known to.
-fn rounds_halves(info: &wgpu::AdapterInfo) -> bool {
-    info.backend == wgpu::Backend::Vulkan && info.driver == "NVIDIA"
-}
-
-pub(crate) fn capabilities(limits: &wgpu::Limits) -> Capabilities {
+pub(crate) fn capabilities(info: &wgpu::AdapterInfo, limits: &wgpu::Limits) -> Capabilities {
     let binding = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
     Capabilities {
         max_binding_size: binding.min(isize::MAX as u64) as usize,
@@ -109,6 +99,9 @@ pub(crate) fn capabilities(limits: &wgpu::Limits) -> Capabilities {
             .max_compute_invocations_per_workgroup
             .min(limits.max_compute_workgroup_size_x),
         shared_memory: limits.max_compute_workgroup_storage_size,
+        // NVIDIA's own Vulkan driver is known to.
+        rounds_halves: info.backend == wgpu::Backend::Vulkan && info.driver == "NVIDIA",
+        discrete: info.device_type == DeviceType::DiscreteGpu,
         ..Capabilities::PORTABLE
     }
 }

@@ -13,7 +13,8 @@ use crate::{Wgpu, WgpuDriver};
 /// # Errors
 /// If the device was opened with less than WebGPU's default limits.
 pub fn adopt(device: wgpu::Device, queue: wgpu::Queue) -> Result<Wgpu> {
-    let (adapter, capabilities) = (device.adapter_info(), capabilities(&device.limits()));
+    let adapter = device.adapter_info();
+    let capabilities = capabilities(&adapter, &device.limits());
     let software = adapter.device_type == wgpu::DeviceType::Cpu;
     let info = describe(WgpuDriver::NAME, adapter.name, software, capabilities);
     Wgpu::with(WgpuDriver::new(device, queue, false), info, capabilities)

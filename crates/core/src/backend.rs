@@ -72,7 +72,8 @@ impl Timing {
     }
 }
 
-/// Receives a [`Timing`], with the index of the step that it belongs to.
+/// Receives a [`Timing`], with the index of the step that it belongs to. The backend may hold its
+/// locks meanwhile, so this must not use the device.
 pub type OnTiming = Arc<dyn Fn(usize, Timing) + Send + Sync>;
 
 /// A device that stores bytes and runs steps on them.

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use futures_channel::oneshot;
-use tercet_core::{Error, Indexing, Result};
+use tercet_core::{Error, ErrorKind, Indexing, Result};
 use tercet_shaders::FIRST_OUTPUT;
 
 use super::faults::{self, Faults, Taint};
@@ -120,6 +120,9 @@ impl Queue {
     }
 
     pub(super) fn play(&mut self, reel: Reel, work: usize) -> Result<()> {
+        if self.work.saturating_add(work) > 2 * MAX_WORK {
+            self.flush()?;
+        }
         self.push(Command::Play(reel));
         self.work = self.work.saturating_add(work);
         self.flush_if_full()
@@ -238,7 +241,12 @@ impl Queue {
         self.batch.params.clear();
         self.batch.uploads.clear();
         self.batch.download_len = 0;
-        result.inspect_err(|error| self.fail(error))
+        // Even a lack of memory has cost the batch, so it must not look as if a retry could work.
+        let lost = |error: Error| match error.kind() {
+            ErrorKind::Device => error,
+            _ => Error::new(ErrorKind::Device, "queued work was lost", error),
+        };
+        result.map_err(lost).inspect_err(|error| self.fail(error))
     }
 
     /// No command that is still to be submitted may use them.

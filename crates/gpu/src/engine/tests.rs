@@ -20,7 +20,8 @@ struct Script {
     sizes: Vec<usize>,
     /// Every download is filled with this, so anything but zero sets every fault slot.
     fill: u8,
-    lost: bool,
+    /// How submissions fail.
+    refusal: Option<ErrorKind>,
     /// Whether batches finish without being waited for.
     keeps_up: bool,
     most_in_flight: usize,
@@ -98,8 +99,8 @@ impl Driver for Idle {
 
     unsafe fn submit(&mut self, batch: &Batch, on_done: OnDone) -> Result<()> {
         let mut script = self.script.lock();
-        if script.lost {
-            return Err(Error::new(ErrorKind::Device, "idle", "lost"));
+        if let Some(kind) = script.refusal {
+            return Err(Error::new(kind, "idle", "refused"));
         }
         assert!(batch.params.len() <= MAX_DISPATCHES * PARAMS_SIZE);
         self.in_flight.push((vec![script.fill; batch.download_len], on_done));
@@ -246,14 +247,17 @@ fn running_out_of_memory_empties_the_pool_and_is_survived() {
 }
 
 #[test]
-fn after_a_lost_device_every_call_fails() {
-    let (gpu, script) = open(1 << 20);
-    let [a] = vectors(&gpu);
-    script.lock().lost = true;
-    let error = read(&gpu, &a).unwrap_err();
-    script.lock().lost = false;
-    assert_eq!(read(&gpu, &a), Err(error.clone()));
-    assert_eq!(gpu.allocate(4).unwrap_err(), error);
+fn after_a_lost_batch_every_call_fails() {
+    for kind in [ErrorKind::Device, ErrorKind::OutOfMemory] {
+        let (gpu, script) = open(1 << 20);
+        let [a] = vectors(&gpu);
+        script.lock().refusal = Some(kind);
+        let error = read(&gpu, &a).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Device);
+        script.lock().refusal = None;
+        assert_eq!(read(&gpu, &a), Err(error.clone()));
+        assert_eq!(gpu.allocate(4).unwrap_err(), error);
+    }
 }
 
 #[test]
