@@ -110,12 +110,13 @@ void finish_rows(uint subgroup, uint lane, Job job) {
     summarise(subgroup, lane, 0u, references);
     summarise(subgroup, lane, 1u, whole);
     // A driver may leave so large a loop rolled, and a variable index would put the sums in memory.
+    // Nor can they be shifted along, as Mesa copies such a chain of units in the wrong order.
     [[dont_unroll]] for (uint number = 0u; number < SUM_UNITS; number++) {
-        SumUnit unit = sums[0];
-        [[unroll]] for (uint i = 1u; i < SUM_UNITS; i++) {
-            sums[i - 1u] = sums[i];
+        [[unroll]] for (uint i = 0u; i < SUM_UNITS; i++) {
+            if (i == number) {
+                put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, sums[i]);
+            }
         }
-        put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, unit);
         unit_barrier();
         for (uint quad = lane; quad < UNIT_QUADS; quad += SUBGROUP) {
             uint row = row_at(subgroup, 0u) + quad * 4u / UNIT_N;
