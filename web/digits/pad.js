@@ -26,6 +26,8 @@ export class Pad {
       extend(event);
     };
     canvas.onpointermove = extend;
+    // Chromium takes a quick stroke for a fling, and then spends the next tap on stopping it.
+    canvas.addEventListener("touchmove", (event) => event.preventDefault());
     canvas.onpointerup = canvas.onpointercancel = (event) => open.delete(event.pointerId);
   }
 

@@ -67,11 +67,16 @@ async fn adapters() -> Vec<(DeviceInfo, wgpu::Adapter)> {
         DeviceType::Cpu => 3,
     });
     let described = adapters.into_iter().map(|adapter| {
-        let wgpu::AdapterInfo { name, device_type, .. } = adapter.get_info();
-        let capabilities = capabilities(&adapter.get_info(), &adapter.limits());
-        (describe(WgpuDriver::NAME, name, device_type == DeviceType::Cpu, capabilities), adapter)
+        let info = adapter.get_info();
+        (description(&info, capabilities(&info, &adapter.limits())), adapter)
     });
     described.collect()
+}
+
+pub(crate) fn description(info: &wgpu::AdapterInfo, capabilities: Capabilities) -> DeviceInfo {
+    // A browser may keep the name from the page.
+    let name = if info.name.is_empty() { "WebGPU" } else { &info.name };
+    describe(WgpuDriver::NAME, name.into(), info.device_type == DeviceType::Cpu, capabilities)
 }
 
 /// The kernels count strides in vectors, as only Vulkan does, and wgpu cannot choose among several

@@ -1,10 +1,10 @@
 //! Working on an application's device, and on its buffers.
 
 use tercet_core::{Buffer, Result, ensure};
-use tercet_gpu::driver::{Api, BufferId, describe};
+use tercet_gpu::driver::BufferId;
 use wgpu::BufferUsages;
 
-use crate::adapter::capabilities;
+use crate::adapter::{capabilities, description};
 use crate::{Wgpu, WgpuDriver};
 
 /// The backend on a device that the caller has opened. The device's handlers of errors and of its
@@ -15,8 +15,7 @@ use crate::{Wgpu, WgpuDriver};
 pub fn adopt(device: wgpu::Device, queue: wgpu::Queue) -> Result<Wgpu> {
     let adapter = device.adapter_info();
     let capabilities = capabilities(&adapter, &device.limits());
-    let software = adapter.device_type == wgpu::DeviceType::Cpu;
-    let info = describe(WgpuDriver::NAME, adapter.name, software, capabilities);
+    let info = description(&adapter, capabilities);
     Wgpu::with(WgpuDriver::new(device, queue, false), info, capabilities)
 }
 
