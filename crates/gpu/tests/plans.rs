@@ -11,14 +11,17 @@ use tercet_gpu::driver::{Capabilities, MatrixUnits};
 use tercet_gpu::plan::{Plan, plan};
 use tercet_shaders::{FIRST_OUTPUT, Pattern};
 
+/// Discrete, so that the launches here are not cut into slices.
+const PLAIN: Capabilities = Capabilities { discrete: true, ..Capabilities::PORTABLE };
+
 fn planned(step: Result<Step>) -> Plan {
-    plan(&step.unwrap(), &Capabilities::PORTABLE, &Rules::default()).unwrap()
+    plan(&step.unwrap(), &PLAIN, &Rules::default()).unwrap()
 }
 
 /// On a device with matrix units for f16 alone.
 fn planned_on_units(step: Result<Step>) -> Plan {
     let units = Some(MatrixUnits { shape: [16; 3], subgroup: 32, bf16: false, open: false });
-    let device = Capabilities { units, shared_memory: 48 << 10, ..Capabilities::PORTABLE };
+    let device = Capabilities { units, shared_memory: 48 << 10, ..PLAIN };
     plan(&step.unwrap(), &device, &Rules::default()).unwrap()
 }
 
@@ -73,7 +76,7 @@ fn products_take_their_form_from_their_sizes_and_never_copy() {
         planned(Step::matmul(transposed(F32, m, k), transposed(F32, k, n), view(F32, &[m, n])))
     };
     assert_eq!(kernels(&form(16, 16, 16)), ["matmul_direct"]);
-    assert_eq!(kernels(&form(1, 4096, 4096)), ["reduce"]);
+    assert_eq!(kernels(&form(1, 4096, 4096)), ["matvec"]);
     assert_eq!(kernels(&form(4096, 4096, 4096)), ["matmul_tiled"]);
     assert_eq!(kernels(&form(64, 8192, 64)), ["matmul_tiled", "reduce"]);
 }

@@ -80,7 +80,7 @@ pub fn cases() -> Vec<Case> {
         }),
         Case::script("errors", "a tensor too large for the device", |d| {
             let limit = d.info().max_buffer_size;
-            let len = (limit / 4 + 1024).min(1 << 58);
+            let len = (limit / 4 + 1024).min(usize::MAX >> 6);
             let one = vector(F32, &[1.], d)?;
             let result = one.broadcast_to([len])?.contiguous().and_then(|x| x.submit());
             // A device with no limit of its own runs out of memory instead.
