@@ -2,27 +2,35 @@
 //!
 //! A driver frees its state in exit handlers, while the courier and the program's other threads
 //! still run. Handlers run latest first, so the one here comes before the driver's.
+//!
+//! A software driver also compiles and runs kernels on threads of this process, so its work must
+//! end first. Its compiler adds exit handlers when it first runs, after which ours is added again.
 
-use std::mem;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use parking_lot::Mutex;
 use tercet_core::{Error, ErrorKind};
 
 use super::State;
 
-/// How long to wait for a thread that is inside a driver. After a fork, it may never come out.
+/// How long to wait for a thread that is inside a driver, or for work. After a fork, neither ends.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 static OPEN: Mutex<Vec<Weak<Mutex<State>>>> = Mutex::new(Vec::new());
 
-/// Makes this device fail, without a call to its driver, once the process has begun to exit.
+/// Makes this device fail, and leave its driver alone, once the process has begun to exit.
 pub(super) fn watch(state: &Arc<Mutex<State>>) {
     let mut open = OPEN.lock();
     open.retain(|state| state.strong_count() > 0);
     open.push(Arc::downgrade(state));
     // Every time, as opening may have loaded a driver.
+    go_first();
+}
+
+/// Puts the handler here before all that exist so far.
+pub(super) fn go_first() {
     // SAFETY: `close` may run on any thread at any time, and does not unwind.
     unsafe { libc::atexit(close) };
 }
@@ -31,7 +39,15 @@ extern "C" fn close() {
     let Some(mut open) = OPEN.try_lock_for(PATIENCE) else { return };
     for state in open.drain(..).filter_map(|state| state.upgrade()) {
         if let Some(mut state) = state.try_lock_for(PATIENCE) {
-            state.queue.fail(&Error::new(ErrorKind::Device, "exit", "the process is exiting"));
+            let (queue, deadline) = (&mut state.queue, Instant::now() + PATIENCE);
+            while queue.is_software
+                && queue.health().is_ok()
+                && queue.driver.wait(usize::MAX).is_ok_and(|unfinished| unfinished > 0)
+                && Instant::now() < deadline
+            {
+                thread::sleep(Duration::from_millis(1));
+            }
+            queue.fail(&Error::new(ErrorKind::Device, "exit", "the process is exiting"));
         }
         // To drop it would call the driver too.
         mem::forget(state);

@@ -21,8 +21,8 @@ use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tercet_core::{
-    BoxFuture, Buffer, DeviceInfo, Error, ErrorKind, Kernel, MemoryStats, OnTiming, Op, Result,
-    Step, ensure,
+    BoxFuture, Buffer, DeviceInfo, DeviceKind, Error, ErrorKind, Kernel, MemoryStats, OnTiming, Op,
+    Result, Step, ensure,
 };
 use tercet_shaders::Variant;
 
@@ -92,9 +92,8 @@ impl Engine {
         let memory = Memory::new(info.max_buffer_size);
         let returns = memory.returns();
         let (courier, pipelines, custom) = Default::default();
-        let state =
-            State { queue: Queue::new(driver, memory.lent())?, memory, courier, pipelines, custom };
-        let state = Arc::new(Mutex::new(state));
+        let queue = Queue::new(driver, memory.lent(), info.kind == DeviceKind::SoftwareGpu)?;
+        let state = Arc::new(Mutex::new(State { queue, memory, courier, pipelines, custom }));
         #[cfg(unix)]
         exit::watch(&state);
         Ok(Self { info, capabilities, returns, state })

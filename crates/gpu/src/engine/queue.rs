@@ -40,6 +40,9 @@ pub(super) struct Queue {
     pub(super) shares_buffers: bool,
     /// The number of buffers that have been destroyed.
     pub(super) destroyed: u64,
+    /// Whether the driver runs kernels on threads of this process.
+    pub(super) is_software: bool,
+    has_run_kernel: bool,
     lent: Lent,
     batch: Batch,
     /// One for each timed dispatch of the batch.
@@ -51,7 +54,7 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(mut driver: Box<dyn Driver>, lent: Lent) -> Result<Self> {
+    pub(super) fn new(mut driver: Box<dyn Driver>, lent: Lent, is_software: bool) -> Result<Self> {
         let buffer = driver.create_buffer(faults::BUFFER_SIZE)?;
         let mut queue = Self {
             driver,
@@ -60,6 +63,8 @@ impl Queue {
             owed: false,
             shares_buffers: false,
             destroyed: 0,
+            is_software,
+            has_run_kernel: false,
             lent,
             stamps: Vec::new(),
             batch: Batch::default(),
@@ -234,6 +239,10 @@ impl Queue {
         // SAFETY: the engine checks ranges against their buffers and takes dispatches only from the
         // planner, `destroy` submits before it frees, and `push` has placed the barriers.
         let result = unsafe { self.driver.submit(&self.batch, on_done) };
+        let is_kernel =
+            |command: &_| matches!(command, Command::Dispatch { .. } | Command::Play(_));
+        let has_first_kernel = !self.has_run_kernel && self.batch.commands.iter().any(is_kernel);
+        self.has_run_kernel |= has_first_kernel;
         self.return_lent();
         self.counts.submissions += 1;
         (self.work, self.owed) = (0, false);
@@ -246,7 +255,13 @@ impl Queue {
             ErrorKind::Device => error,
             _ => Error::new(ErrorKind::Device, "queued work was lost", error),
         };
-        result.map_err(lost).inspect_err(|error| self.fail(error))
+        result.map_err(lost).inspect_err(|error| self.fail(error))?;
+        if has_first_kernel && self.is_software {
+            self.wait(0)?;
+            #[cfg(unix)]
+            super::exit::go_first();
+        }
+        Ok(())
     }
 
     /// No command that is still to be submitted may use them.

@@ -34,6 +34,10 @@ fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
         for name in names() {
             let endings = ["drop", "leak", "exit", "thread"].iter().cycle().take(100);
             let mut children = Vec::from_iter(endings.map(|end| child(&format!("{end} {name}"))));
+            // Without its cache, Mesa is still compiling when they exit.
+            for child in &mut children[..20] {
+                child.env("MESA_SHADER_CACHE_DISABLE", "true");
+            }
             // On threads of their own, as other tests need the global pool.
             let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
             pool.install(|| children.par_iter_mut().for_each(succeeds));
