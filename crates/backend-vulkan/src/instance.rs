@@ -1,7 +1,7 @@
 //! The loader, the instance, and the validation layer.
 
 use std::ffi::{CStr, c_void};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use ash::{ext, khr, vk};
 use tercet_core::{Error, ErrorKind, Result};
@@ -17,6 +17,9 @@ static LOADER: LazyLock<Result<ash::Entry>> = LazyLock::new(|| {
         .map_err(|error| no_device(format_args!("no Vulkan loader: {error}")))
 });
 
+/// Held to make or destroy an instance, which NVIDIA's driver cannot do on two threads at once.
+static TURN: Mutex<()> = Mutex::new(());
+
 pub(crate) struct Instance {
     pub(crate) raw: ash::Instance,
     pub(crate) entry: &'static ash::Entry,
@@ -28,6 +31,7 @@ pub(crate) struct Instance {
 impl Instance {
     pub(crate) fn new(validate: bool) -> Result<Self> {
         let entry = LOADER.as_ref().map_err(Error::clone)?;
+        let turn = TURN.lock();
         let offers = |layer, name| {
             // SAFETY: `layer` is a C string or nothing.
             let all = unsafe { entry.enumerate_instance_extension_properties(layer) };
@@ -74,6 +78,7 @@ impl Instance {
         // SAFETY: all that `info` points to is alive.
         let raw =
             unsafe { entry.create_instance(&info.enabled_extension_names(&extensions), None) };
+        drop(turn);
         let raw = raw.map_err(|code| match code {
             vk::Result::ERROR_LAYER_NOT_PRESENT => {
                 no_device("the validation layer is not installed")
@@ -117,6 +122,7 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
+        let _turn = TURN.lock();
         // SAFETY: a `Device` owns its instance, and is destroyed before it.
         unsafe {
             if let Some((utils, messenger)) = &self.messenger {

@@ -1,5 +1,7 @@
 //! Finding and opening adapters.
 
+use std::sync::LazyLock;
+
 use tercet_core::{DeviceInfo, Error, ErrorKind, Result};
 use tercet_gpu::Options;
 use tercet_gpu::driver::{Api, Capabilities, MatrixUnits, choose, describe};
@@ -46,19 +48,25 @@ impl Api for WgpuDriver {
     }
 }
 
-async fn adapters() -> Vec<(DeviceInfo, wgpu::Adapter)> {
+/// One serves the whole process, as NVIDIA's driver is not safe against threads that make
+/// instances at the same time.
+static INSTANCE: LazyLock<(wgpu::Instance, wgpu::Backends)> = LazyLock::new(|| {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     // A debug build would otherwise load the API's validation layers, which are slow.
     descriptor.flags = wgpu::InstanceFlags::empty();
     let descriptor = descriptor.with_env();
     let backends = descriptor.backends;
-    let instance = wgpu::Instance::new(descriptor);
+    (wgpu::Instance::new(descriptor), backends)
+});
+
+async fn adapters() -> Vec<(DeviceInfo, wgpu::Adapter)> {
+    let (instance, backends) = &*INSTANCE;
     let mut adapters = if cfg!(target_family = "wasm") {
         let power_preference = wgpu::PowerPreference::HighPerformance;
         let wishes = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
         instance.request_adapter(&wishes).await.into_iter().collect()
     } else {
-        instance.enumerate_adapters(backends).await
+        instance.enumerate_adapters(*backends).await
     };
     adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
         DeviceType::DiscreteGpu => 0,

@@ -6,7 +6,7 @@ use std::thread;
 use rayon::prelude::*;
 use tercet::{DType, Device, Result, Tensor, Var};
 
-use crate::devices::devices;
+use crate::devices::{devices, names};
 
 const THREADS: usize = 16;
 /// Enough for the CPU to spread a step over its pool.
@@ -24,6 +24,23 @@ fn row_sums(shared: &Tensor, added: usize) -> Result<Tensor> {
 fn check(sums: &Tensor, added: usize) -> Result<()> {
     assert_eq!(sums.to_vec::<i64>()?, [2016 + 64 * added as i64; ROWS], "{}", sums.device());
     Ok(())
+}
+
+#[test]
+fn threads_open_and_drop_devices_at_once() {
+    for name in &names() {
+        thread::scope(|scope| {
+            for added in 0..THREADS {
+                scope.spawn(move || {
+                    let device = Device::open(name).unwrap();
+                    // Most drop theirs at once, while others are still being opened.
+                    if added % 4 == 0 {
+                        check(&row_sums(&shared(&device).unwrap(), added).unwrap(), added).unwrap();
+                    }
+                });
+            }
+        });
+    }
 }
 
 #[test]
