@@ -132,7 +132,7 @@ fn attention_stores_no_scores_and_splits_the_keys_to_decode() {
         assert_eq!((kernels(&prefill), prefill.scratch.len()), (vec![kernel], 0));
     }
     let decode = form(F16, 1);
-    assert_eq!(kernels(&decode), ["attention", "attention_merge"]);
+    assert_eq!(kernels(&decode), ["attention_few", "attention_merge"]);
     assert!(decode.dispatches[0].groups >= 256);
 }
 
