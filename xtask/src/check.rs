@@ -39,6 +39,11 @@ pub fn test(provider: &Provider, steps: &[Step], sample: NonZero<usize>) -> Resu
     let mut vars = provider.software_gpu()?;
     // Tests compile thousands of kernels and run each briefly, so optimising them does not pay.
     vars.push(("GALLIVM_PERF", "nopt".into()));
+    if sample.get() > 1 {
+        vars.push(("TERCET_TEST_STEPS", "10000".into()));
+        // Validating each specialised shader again would double the time of the Vulkan passes.
+        vars.push(("VK_KHRONOS_VALIDATION_CHECK_SHADERS", "0".into()));
+    }
     let cargo = |words: &str| {
         let mut cargo = cargo(words);
         cargo.envs(vars.clone()).env("TERCET_TEST_DEVICES", BACKENDS.join(","));

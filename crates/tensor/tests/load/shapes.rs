@@ -5,8 +5,6 @@ use tercet::{DType, Device, Result, Tensor};
 
 use crate::devices::devices;
 
-const STEPS: usize = 100_000;
-
 fn pipelines(device: &Device) -> u64 {
     let counts: [Option<tercet_gpu::Counts>; _] = [
         #[cfg(feature = "wgpu")]
@@ -20,11 +18,12 @@ fn pipelines(device: &Device) -> u64 {
 
 /// Each step makes a matrix of a random shape, now and then a large one, and sums its rows.
 fn churn(reads: bool) -> Result<()> {
+    let steps = std::env::var("TERCET_TEST_STEPS").map_or(100_000, |text| text.parse().unwrap());
     for device in devices()? {
         let (mut random, mut early) = (fastrand::Rng::with_seed(0), 0);
         let row = Tensor::ones([256], DType::F32, &device)?;
         let mut recent = Vec::new();
-        for step in 0..STEPS {
+        for step in 0..steps {
             let rows =
                 if step % 500 == 0 { random.usize(4000..20_000) } else { random.usize(2..40) };
             let columns = random.usize(2..=256);
@@ -43,7 +42,7 @@ fn churn(reads: bool) -> Result<()> {
             }
             let memory = device.memory()?.unwrap();
             assert!(memory.reserved <= 2 * memory.peak + Pool::<()>::SLACK, "{device}: {memory:?}");
-            if step == STEPS / 2 {
+            if step == steps / 2 {
                 early = pipelines(&device);
             }
         }
