@@ -21,7 +21,16 @@ pub(crate) fn locate(name: &Path) -> Result<PathBuf> {
     let Err(missing) = fs::metadata(name) else { return Ok(name.into()) };
     match name.to_str().and_then(split_id) {
         #[cfg(feature = "hub")]
-        Some((id, file)) => crate::hub::fetch(id, file),
+        Some((id, file)) => {
+            let remote = crate::hub::Remote::from_env(id);
+            let owner = id.split_once('/').map_or(id, |(owner, _)| owner);
+            // This is more likely a mistyped path.
+            if Path::new(owner).exists() && !remote.is_cached() {
+                let why = format_args!("not as a model on the Hub, because ./{owner} exists");
+                return Err(in_file(name, format_args!("{missing}; it is read as a path, {why}")));
+            }
+            file.map_or_else(|| remote.folder(), |file| remote.file(file))
+        }
         #[cfg(not(feature = "hub"))]
         Some(_) => {
             Err(in_file(name, format_args!("{missing}, and this build has no `hub` feature")))
@@ -30,7 +39,7 @@ pub(crate) fn locate(name: &Path) -> Result<PathBuf> {
     }
 }
 
-/// The parts of `owner/model` or `owner/model/file.gguf`, unless it is more likely a mistyped path.
+/// The parts of `owner/model` or `owner/model/file.gguf`.
 fn split_id(name: &str) -> Option<(&str, Option<&str>)> {
     let is_word = |part: &str| {
         part.starts_with(char::is_alphanumeric)
@@ -39,9 +48,7 @@ fn split_id(name: &str) -> Option<(&str, Option<&str>)> {
     let parts = Vec::from_iter(name.split('/'));
     let [owner, model, file @ ..] = &parts[..] else { return None };
     let (id, rest) = name.split_at(owner.len() + 1 + model.len());
-    let fits = parts.iter().all(|part| is_word(part))
-        && name.ends_with(".gguf") != file.is_empty()
-        && !Path::new(owner).exists();
+    let fits = parts.iter().all(|part| is_word(part)) && name.ends_with(".gguf") != file.is_empty();
     fits.then_some((id, rest.strip_prefix('/')))
 }
 

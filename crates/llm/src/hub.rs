@@ -1,108 +1,149 @@
-//! Fetches models from the Hugging Face Hub into its usual cache.
+//! Decides which of a model's files to fetch from the Hugging Face Hub.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use hf_hub::{Cache, CacheRepo, Repo};
 use serde::Deserialize;
 use tercet::{Error, ErrorKind, Result};
 
+use crate::cache::Cache;
 use crate::config::Config;
-use crate::download::{Failure, Hub};
+use crate::download::{Answer, Hub};
 use crate::files::{
     self, CONFIG, GENERATION, INDEX, TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS,
 };
+
+const MAIN: &str = "main";
 
 #[derive(Deserialize)]
 struct Index {
     weight_map: BTreeMap<String, String>,
 }
 
-struct Remote<'a> {
+/// A model on the Hub, and what is cached of it.
+pub(crate) struct Remote<'a> {
     id: &'a str,
     hub: Hub,
-    cache: CacheRepo,
-    snapshots: PathBuf,
+    cache: Cache,
 }
 
-/// The path of a model's `file`, or else of a folder with all that it needs.
-pub(crate) fn fetch(id: &str, file: Option<&str>) -> Result<PathBuf> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let cache =
-        variable("HF_HUB_CACHE").map_or_else(Cache::from_env, |path| Cache::new(path.into()));
-    let token = variable("HF_TOKEN").or_else(|| Cache::from_env().token());
-    let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-    let snapshots = cache.path().join(Repo::model(id.into()).folder_name()).join("snapshots");
-    let remote =
-        Remote { id, hub: Hub { endpoint, token }, cache: cache.model(id.into()), snapshots };
-    if let Some(file) = file {
-        return remote.required(file);
+impl<'a> Remote<'a> {
+    pub(crate) fn from_env(id: &'a str) -> Self {
+        let variable = |name| {
+            Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+        };
+        let home = || {
+            let under = |home: String| hf_hub::Cache::new(Path::new(&home).join("hub"));
+            variable("HF_HOME").map(under).unwrap_or_default()
+        };
+        let root = variable("HF_HUB_CACHE").map_or_else(|| home().path().clone(), PathBuf::from);
+        let token = variable("HF_TOKEN").or_else(|| home().token());
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        Self { id, hub: Hub { endpoint, token }, cache: Cache::new(&root, id) }
     }
-    // If the model has changed since some files were cached, the rest went to a newer folder.
-    let config = remote.all()?;
-    let config =
-        if remote.cache.get(CONFIG).as_ref() == Some(&config) { config } else { remote.all()? };
-    Ok(config.parent().expect("a file lies in a folder").into())
-}
 
-impl Remote<'_> {
-    /// Fetches what is not cached, and gives the path of the configuration.
-    fn all(&self) -> Result<PathBuf> {
-        let config = self.required(CONFIG)?;
+    pub(crate) fn is_cached(&self) -> bool {
+        self.cache.exists()
+    }
+
+    /// The path of one file.
+    pub(crate) fn file(&self, name: &str) -> Result<PathBuf> {
+        if let Some(path) = self.cache.newest(name) {
+            return Ok(path);
+        }
+        let (commit, path) = self.latest(name)?;
+        // To move `main` would hide the files at its commit.
+        if self.cache.main().is_none() {
+            self.cache.set_main(&commit).map_err(|cause| self.failure(cause))?;
+        }
+        Ok(path)
+    }
+
+    /// The path of a folder with all that the model needs, from one commit.
+    pub(crate) fn folder(&self) -> Result<PathBuf> {
+        let has = |commit: &str, name| self.cache.snapshot(commit).join(name).exists();
+        let cached = self
+            .cache
+            .main()
+            .filter(|commit| has(commit, CONFIG) && (has(commit, WEIGHTS) || has(commit, INDEX)));
+        let is_new = cached.is_none();
+        let commit = &match cached {
+            Some(commit) => commit,
+            None => self.latest(CONFIG)?.0,
+        };
         // A model that cannot run is refused before its weights travel.
-        Config::from_json(&config)?;
-        // Weights come last. So once they are cached, no absent file need be asked for again.
-        let is_cached = |name: &str| self.cache.get(name).is_some();
-        if !(is_cached(TOKENIZER) && (is_cached(WEIGHTS) || is_cached(INDEX))) {
-            self.required(TOKENIZER)?;
-            for name in [TOKENIZER_CONFIG, GENERATION, TEMPLATE] {
-                self.optional(name)?;
+        Config::from_json(&self.required(commit, CONFIG)?)?;
+        self.required(commit, TOKENIZER)?;
+        for name in [TOKENIZER_CONFIG, GENERATION, TEMPLATE] {
+            if self.cache.knows(commit, name) {
+                continue;
+            }
+            match self.ask(commit, name) {
+                Ok(Answer::Present { size, .. }) => drop(self.download(commit, name, size)?),
+                Ok(Answer::Absent { commit: Some(_) }) => self.cache.mark_absent(commit, name),
+                Ok(Answer::Absent { commit: None }) => {}
+                Err(error) if is_new => return Err(error),
+                // A whole cache need not have markers, and must open without the Hub.
+                Err(_) => break,
             }
         }
-        if is_cached(INDEX) || self.optional(WEIGHTS)?.is_none() {
-            let absent = || failure(self.id, format_args!("has neither {WEIGHTS} nor {INDEX}"));
-            let index: Index = files::json(&self.optional(INDEX)?.ok_or_else(absent)?)?;
-            for shard in BTreeSet::from_iter(index.weight_map.into_values()) {
-                if shard.contains(['/', '\\', ':']) {
-                    return Err(failure(self.id, format_args!("the shard {shard:?} is elsewhere")));
-                }
-                self.required(&shard)?;
-            }
+        if has(commit, INDEX) || self.optional(commit, WEIGHTS)?.is_none() {
+            self.shards(commit)?;
         }
-        Ok(config)
+        if is_new {
+            self.cache.set_main(commit).map_err(|cause| self.failure(cause))?;
+        }
+        Ok(self.cache.snapshot(commit))
     }
 
-    fn optional(&self, name: &str) -> Result<Option<PathBuf>> {
-        if let Some(path) = self.cache.get(name) {
+    fn shards(&self, commit: &str) -> Result<()> {
+        let absent = || self.failure(format_args!("has neither {WEIGHTS} nor {INDEX}"));
+        let index: Index = files::json(&self.optional(commit, INDEX)?.ok_or_else(absent)?)?;
+        for shard in BTreeSet::from_iter(index.weight_map.into_values()) {
+            if shard.contains(['/', '\\', ':']) {
+                return Err(self.failure(format_args!("the shard {shard:?} is elsewhere")));
+            }
+            self.required(commit, &shard)?;
+        }
+        Ok(())
+    }
+
+    /// The Hub's last commit, and the path of a file from it.
+    fn latest(&self, name: &str) -> Result<(String, PathBuf)> {
+        let Answer::Present { commit, size } = self.ask(MAIN, name)? else {
+            return Err(self.absent(name));
+        };
+        self.download(&commit, name, size).map(|path| (commit, path))
+    }
+
+    fn required(&self, commit: &str, name: &str) -> Result<PathBuf> {
+        self.optional(commit, name)?.ok_or_else(|| self.absent(name))
+    }
+
+    fn optional(&self, commit: &str, name: &str) -> Result<Option<PathBuf>> {
+        let path = self.cache.snapshot(commit).join(name);
+        if path.exists() {
             return Ok(Some(path));
         }
-        let stored =
-            self.hub.download(self.id, name, &self.snapshots).and_then(|(commit, path)| {
-                self.cache.create_ref(&commit)?;
-                Ok(path)
-            });
-        let cause = match stored {
-            Ok(path) => return Ok(Some(path)),
-            Err(Failure::Request(error)) => match *error {
-                ureq::Error::Status(404, _) => return Ok(None),
-                ureq::Error::Status(401 | 403, _) => {
-                    "no such path, and the Hub has no such model or wants a token in HF_TOKEN"
-                        .into()
-                }
-                other => format!("cannot reach the Hub: {other}"),
-            },
-            Err(Failure::Transfer(error)) => format!("{name}: {error}"),
-        };
-        Err(failure(self.id, cause))
+        let Answer::Present { size, .. } = self.ask(commit, name)? else { return Ok(None) };
+        self.download(commit, name, size).map(Some)
     }
 
-    fn required(&self, name: &str) -> Result<PathBuf> {
-        let absent =
-            || failure(self.id, format_args!("no such path, and the Hub has no {name} for it"));
-        self.optional(name)?.ok_or_else(absent)
+    fn ask(&self, revision: &str, name: &str) -> Result<Answer> {
+        self.hub.ask(&self.hub.url(self.id, revision, name)).map_err(|cause| self.failure(cause))
     }
-}
 
-fn failure(id: &str, cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::File, "fetch", format_args!("{id}: {cause}"))
+    fn download(&self, commit: &str, name: &str, size: Option<u64>) -> Result<PathBuf> {
+        let url = self.hub.url(self.id, commit, name);
+        let stored = self.cache.store(commit, name, |out| self.hub.download(&url, name, size, out));
+        stored.map_err(|cause| self.failure(cause))
+    }
+
+    fn absent(&self, name: &str) -> Error {
+        self.failure(format_args!("no such path, and the Hub has no {name} for it"))
+    }
+
+    fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(ErrorKind::File, "fetch", format_args!("{}: {cause}", self.id))
+    }
 }

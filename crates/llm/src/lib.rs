@@ -24,6 +24,8 @@
 //! `cpu`, `wgpu` and `vulkan` are tercet's. `hub`, which is on by default, fetches models by their
 //! id, and needs a C compiler.
 
+#[cfg(feature = "hub")]
+mod cache;
 mod config;
 mod convert;
 #[cfg(feature = "hub")]

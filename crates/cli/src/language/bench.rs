@@ -17,7 +17,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "model")]
     shape: Option<String>,
     /// The format of the random weights, if they are quantised.
-    #[arg(short, long, requires = "shape", ignore_case = true)]
+    #[arg(short, long, requires = "shape", conflicts_with = "model", ignore_case = true)]
     #[arg(value_parser = super::quant_parser())]
     quant: Option<Quant>,
     /// The tokens of a prompt to take in at once; 0 to skip it.

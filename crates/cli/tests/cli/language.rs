@@ -1,14 +1,11 @@
 //! The subcommands for language models, on a tiny one.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::io::Write;
 use std::process::{Output, Stdio};
 
 use serde_json::Value;
 
 use super::*;
-
-const MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../llm/fixtures");
 
 fn generate(folder: impl AsRef<Path>, arguments: &str) -> Result<Value, String> {
     let text = tercet(folder, &format!("generate --json --dtype F32 -d cpu {arguments}"))?;
@@ -102,74 +99,8 @@ fn chat_remembers_until_it_is_cleared() -> Result<()> {
     Ok(())
 }
 
-/// Serves models on loopback, as a mirror of the Hub does, until it is asked for `/quit`.
-/// `tiny/qwen2` has been renamed, and the weights of `tiny/cut` end early.
-#[cfg(feature = "hub")]
-fn serve(listener: TcpListener) -> Result<()> {
-    for stream in listener.incoming() {
-        let mut stream = stream?;
-        let head = BufReader::new(&stream)
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty());
-        let head = Vec::from_iter(head);
-        let [method, path, _] = head[0].split(' ').collect::<Vec<_>>()[..] else {
-            panic!("{head:?}")
-        };
-        let Some((model, name)) = path.split_once("/resolve/main/") else { break };
-        let (status, mut body) = match (model, fs::read(format!("{MODELS}/qwen2/{name}"))) {
-            ("/tiny/qwen2", _) => (307, Vec::new()),
-            ("/tiny/other", _) => (401, Vec::new()),
-            (_, Ok(body)) => (200, body),
-            (_, Err(_)) => (404, Vec::new()),
-        };
-        let header = match (status, method) {
-            (307, _) => format!("Location: /tiny/renamed/resolve/main/{name}\r\n"),
-            (_, "HEAD") => "X-Repo-Commit: 1\r\n".into(),
-            _ => String::new(),
-        };
-        let len = body.len();
-        let head = format!(
-            "HTTP/1.1 {status} -\r\n{header}Content-Length: {len}\r\nConnection: close\r\n\r\n"
-        );
-        if method == "HEAD" || (model, name) == ("/tiny/cut", "model.safetensors") {
-            body.clear();
-        }
-        stream.write_all(&[head.as_bytes(), &body].concat())?;
-    }
-    Ok(())
-}
-
 #[test]
-#[cfg(feature = "hub")]
-fn a_model_is_fetched_once_and_then_needs_no_network() -> Result<()> {
-    let (home, listener) = (tempfile::tempdir()?, TcpListener::bind("127.0.0.1:0")?);
-    let address = listener.local_addr()?;
-    let run = |model: &str| -> Result<_> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tercet"));
-        command
-            .env_clear()
-            .env("HF_HOME", home.path())
-            .env("HF_ENDPOINT", format!("http://{address}"));
-        let output = command
-            .args(["generate", "-d", "cpu", "-p", "there", "-n", "5", "-m", model])
-            .output()?;
-        Ok((
-            output.status.success(),
-            String::from_utf8(output.stdout)?,
-            String::from_utf8(output.stderr)?,
-        ))
-    };
-    let wanted = tercet(MODELS, "generate -d cpu -p there -n 5 -m qwen2").unwrap();
-    let server = std::thread::spawn(move || serve(listener));
-    let (fetched, unknown, cut) = (run("tiny/qwen2")?, run("tiny/other")?, run("tiny/cut")?);
-    std::net::TcpStream::connect(address)?.write_all(b"GET /quit HTTP/1.1\r\n\r\n")?;
-    server.join().unwrap()?;
-    let (cached, offline) = (run("tiny/qwen2")?, run("tiny/cut")?);
-
-    assert_eq!([&fetched.1, &cached.1], [&wanted; 2], "{fetched:?} {cached:?}");
-    assert!(!unknown.0 && unknown.2.contains("has no such model"), "{unknown:?}");
-    assert!(!cut.0 && cut.2.contains("tiny/cut: model.safetensors: "), "{cut:?}");
-    assert!(!offline.0 && offline.2.contains("tiny/cut: cannot reach the Hub"), "{offline:?}");
-    Ok(())
+fn bench_quantises_only_random_weights() {
+    let error = tercet(MODELS, "bench -m gpt2 -d cpu --quant Q4_0").unwrap_err();
+    assert!(error.contains("cannot be used with"), "{error}");
 }

@@ -3,7 +3,11 @@
 #[expect(dead_code, reason = "the command opens them")]
 #[path = "../../../tensor/tests/support/devices.rs"]
 mod devices;
+#[cfg(feature = "hub")]
+mod hub;
 mod language;
+#[cfg(feature = "hub")]
+mod mirror;
 
 use std::fs;
 use std::path::Path;
@@ -13,6 +17,8 @@ use anyhow::Result;
 use tempfile::TempDir;
 use tercet::io::{Format, TensorFile, TensorSet};
 use tercet::{DType, Device, Tensor};
+
+const MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../llm/fixtures");
 
 /// A folder with `dense.onnx`, and its input `x` in each format.
 fn folder() -> Result<TempDir> {
@@ -31,10 +37,14 @@ fn folder() -> Result<TempDir> {
     Ok(folder)
 }
 
-/// What the command prints: its output if it succeeds, and its error if not.
 fn tercet(folder: impl AsRef<Path>, arguments: &str) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tercet"));
-    let output = command.args(arguments.split(' ')).current_dir(folder).output().unwrap();
+    printed(command.args(arguments.split(' ')).current_dir(folder))
+}
+
+/// What a command prints: its output if it succeeds, and its error if not.
+fn printed(command: &mut Command) -> Result<String, String> {
+    let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }

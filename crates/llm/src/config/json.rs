@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tercet::{Result, RotaryPairs};
 
-use super::{Config, Family, MAX_SIZE, Rotary};
+use super::{Config, Family, MAX_HEAD_WIDTH, Rotary};
 use crate::error::{Parsed, in_file, require};
 use crate::files;
 
@@ -106,7 +106,7 @@ fn llama(family: Family, name: &str, json: Llama) -> Parsed<Config> {
         head_width,
         epsilon: json.rms_norm_eps.unwrap_or(1e-6),
         sliding_window: json.sliding_window.filter(|_| name == "mistral"),
-        rotary: Some(rotary(&rope, base, head_width.min(MAX_SIZE))?),
+        rotary: Some(rotary(&rope, base, head_width.min(MAX_HEAD_WIDTH))?),
         tied: json.tie_word_embeddings.unwrap_or(false),
     })
 }

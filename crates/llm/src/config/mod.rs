@@ -9,6 +9,8 @@ pub(crate) use self::gguf::DIVISORS;
 use crate::error::{Parsed, require};
 
 const MAX_LAYERS: usize = 1024;
+/// A table of rotary frequencies is made before any weights can vouch for this size.
+const MAX_HEAD_WIDTH: usize = 1 << 14;
 /// The most of any other size, so that no product of two overflows.
 const MAX_SIZE: usize = 1 << 24;
 
@@ -98,15 +100,20 @@ impl Rotary {
 impl Config {
     /// Refuses sizes that no model has. The weights are checked against the rest as they load.
     fn checked(self) -> Parsed<Self> {
-        let Self { layers, heads, kv_heads, head_width, .. } = self;
+        let Self { layers, heads, kv_heads, head_width, epsilon, .. } = self;
         require!((1..=MAX_LAYERS).contains(&layers), "{layers} layers are not 1 to {MAX_LAYERS}");
+        require!(
+            (1..=MAX_HEAD_WIDTH).contains(&head_width),
+            "the width of a head is {head_width}, not 1 to {MAX_HEAD_WIDTH}"
+        );
+        require!((0.0..1.0).contains(&epsilon), "the epsilon of the norms is {epsilon:?}");
         for (name, size) in [
             ("vocabulary", self.vocabulary),
             ("context", self.context),
             ("width", self.width),
             ("feed-forward width", self.hidden),
             ("number of heads", heads),
-            ("width of a head", head_width),
+            ("width of all heads", heads.saturating_mul(head_width)),
             ("sliding window", self.sliding_window.unwrap_or(1)),
         ] {
             require!((1..=MAX_SIZE).contains(&size), "the {name} is {size}, not 1 to {MAX_SIZE}");

@@ -17,6 +17,8 @@ const ENDINGS: [&str; 5] =
     ["<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>"];
 /// The longest token whose parts are looked for. Each costs the square of its length.
 const MAX_MERGED: usize = 256;
+/// The longest special token. The search for them costs up to a kilobyte for each of their bytes.
+const MAX_ADDED: usize = 1024;
 
 type Merges = Vec<(String, String)>;
 
@@ -42,7 +44,10 @@ impl Tokenizer {
         let added = added.map(|((&token, &kind), _)| {
             AddedToken::from(token, kind != USER_DEFINED).normalized(false)
         });
-        inner.add_tokens(&Vec::from_iter(added));
+        let added = Vec::from_iter(added);
+        let longest = added.iter().map(|token| token.content.len()).max().unwrap_or(0);
+        require!(longest <= MAX_ADDED, "a special token has {longest} bytes, over {MAX_ADDED}");
+        inner.add_tokens(&added);
 
         let (bos, eos) = (id("bos")?, id("eos")?);
         if let Some(bos) = bos
@@ -77,8 +82,10 @@ fn assemble(
     fn part<T: serde::de::DeserializeOwned>(json: Value) -> Option<T> {
         serde_json::from_str(&json.to_string()).expect("the parts are written here")
     }
-    let mut tokenizer =
-        tokenizers::Tokenizer::new(model.map_err(|error| format!("the tokenizer: {error}"))?);
+    // The error quotes a token, which may hold a line break.
+    let model =
+        model.map_err(|error| format!("the tokenizer: {}", error.to_string().escape_debug()));
+    let mut tokenizer = tokenizers::Tokenizer::new(model?);
     tokenizer.with_normalizer(part::<tokenizers::NormalizerWrapper>(normalizer));
     tokenizer.with_pre_tokenizer(part::<tokenizers::PreTokenizerWrapper>(words));
     tokenizer.with_decoder(part::<tokenizers::DecoderWrapper>(decoder));

@@ -50,6 +50,9 @@ fn a_folder_that_cannot_run_says_why() {
         (json!({"num_key_value_heads": 0}), "4 heads cannot share 0"),
         (json!({"num_hidden_layers": 1u64 << 40}), "layers are not 1 to 1024"),
         (json!({"head_dim": 1u64 << 40}), "the width of a head"),
+        (json!({"head_dim": 1 << 22}), "the width of a head"),
+        (json!({"num_attention_heads": 1 << 24, "head_dim": 8}), "the width of all heads"),
+        (json!({"rms_norm_eps": -1}), "the epsilon of the norms is -1"),
         (json!({"num_hidden_layers": 3}), "the tensor layers.2.input_layernorm.weight is missing"),
         (json!({"num_hidden_layers": 1}), "has more than the 1 layers"),
         (json!({"tie_word_embeddings": false}), "the tensor lm_head.weight is missing"),
@@ -107,7 +110,11 @@ fn a_gguf_file_that_cannot_run_says_why() -> Result<()> {
     let path = gguf("qwen2", Quant::Q4_0)?;
     let sound = fs::read(&path).unwrap();
     let file = TensorFile::from_bytes("sound.gguf", sound.clone())?;
-    let cases: [(_, GgufValue, _); 7] = [
+    let tokens = file.gguf_metadata()["tokenizer.ggml.tokens"].as_array().unwrap();
+    let long = "a".repeat(2000);
+    let lengthened = tokens.iter().map(|token| token.as_str().unwrap());
+    let lengthened = lengthened.map(|token| if token.starts_with("<|") { &long } else { token });
+    let cases: [(_, GgufValue, _); 9] = [
         ("general.architecture", "gemma".into(), "the architecture \"gemma\""),
         ("qwen2.block_count", "two".into(), "qwen2.block_count cannot be \"two\""),
         ("qwen2.expert_count", 8u32.into(), "8 experts"),
@@ -115,6 +122,8 @@ fn a_gguf_file_that_cannot_run_says_why() -> Result<()> {
         ("tokenizer.ggml.pre", "falcon".into(), "the pre-tokenizer \"falcon\""),
         ("tokenizer.ggml.model", "bert".into(), "the tokenizer \"bert\""),
         ("tokenizer.ggml.merges", vec!["no such"].into(), "the tokenizer: "),
+        ("tokenizer.ggml.merges", vec!["no\n such"].into(), "the tokenizer: "),
+        ("tokenizer.ggml.tokens", Vec::from_iter(lengthened).into(), "token has 2000 bytes"),
     ];
     for (key, value, cause) in cases {
         let table = file.load_quantized("token_embd.weight", &CPU)?;
