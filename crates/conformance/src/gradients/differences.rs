@@ -4,20 +4,14 @@
 use fastrand::Rng;
 use tercet::{DType, Device, Result, Tensor, checkpoint, jvp, vjp};
 
+use super::smooth::{self, RANGES, STEP, input_elements, of_floats, redrawn};
 use crate::case::Verdict;
 use crate::op::Op;
-use crate::oracle::Number;
 use crate::sample::Sample;
-use crate::table::TOPICS;
 
 /// The most elements in the inputs or the result of a sample that is checked. Among more, a step
 /// is likely to cross a jump.
 const MAX_ELEMENTS: usize = 1500;
-
-/// Inputs are drawn from the first of these in which the op is finite.
-const RANGES: [(f64, f64); 3] = [(-3.5, 3.5), (0.1, 0.9), (1.1, 2.0)];
-
-const STEP: f64 = 1e-6;
 
 /// The error allowed in a slope, as a part of the sizes of its terms.
 const TOLERANCE: f64 = 1e-6;
@@ -63,22 +57,9 @@ fn check_slopes(what: &str, f: Function<'_>, point: &[Tensor], rng: &mut Rng) ->
 }
 
 /// Whether the op is finite at a point in `range`, and so has been checked.
-fn check(op: &Op, sample: &Sample, (low, high): (f64, f64), device: &Device) -> Verdict<bool> {
-    let mut sample = sample.clone();
-    for input in sample.inputs.iter_mut().filter(|input| input.dtype == DType::F64) {
-        // Without ties, no kink is near.
-        *input = input
-            .clone()
-            .filled("smooth", move |_, rng| Number::Float(low + (high - low) * rng.f64()));
-    }
-    let all = sample.tensors(&sample.arrays(), device)?;
-    let point: Vec<_> = all.iter().filter(|x| x.dtype() == DType::F64).cloned().collect();
-    let call = op.call.clone();
-    let f = move |floats: &[Tensor]| {
-        let mut floats = floats.iter();
-        let each = |x| if Tensor::dtype(x) == DType::F64 { floats.next().unwrap_or(x) } else { x };
-        call(all.iter().map(each).cloned().collect(), &sample.args)
-    };
+fn check(op: &Op, sample: &Sample, range: (f64, f64), device: &Device) -> Verdict<bool> {
+    let sample = redrawn(sample, range);
+    let (point, f) = of_floats(op, &sample, sample.tensors(&sample.arrays(), device)?);
     let Some(y) = f(&point).ok().filter(|y| y.numel() <= MAX_ELEMENTS) else { return Ok(false) };
     if y.dtype() != DType::F64 {
         // Its slope is too coarse to measure, but tracked inputs must do no harm.
@@ -115,17 +96,15 @@ fn check(op: &Op, sample: &Sample, (low, high): (f64, f64), device: &Device) -> 
 #[test]
 fn every_gradient_agrees_with_finite_differences() -> Result<()> {
     let (device, mut failures) = (Device::open("cpu")?, Vec::new());
-    for op in TOPICS.iter().flat_map(|topic| (topic.ops)()) {
+    for op in smooth::rows() {
         let mut samples = (op.values)(DType::F64);
         samples.retain(|sample| sample.inputs.iter().any(|input| input.dtype == DType::F64));
-        // The row of `linspace` reads its input on the host, to pass it as two scalars.
-        if samples.is_empty() || op.name == "linspace" || !op.dtypes.contains(&DType::F64) {
+        if samples.is_empty() || !op.dtypes.contains(&DType::F64) {
             continue;
         }
         let mut checked = false;
         for sample in &samples {
-            let sizes = sample.inputs.iter().map(|input| input.shape.iter().product::<usize>());
-            if sizes.sum::<usize>() > MAX_ELEMENTS {
+            if input_elements(sample) > MAX_ELEMENTS {
                 continue;
             }
             let mut verdicts = RANGES.iter().map(|&range| check(&op, sample, range, &device));

@@ -1,8 +1,10 @@
 //! Gradients on every backend, against those that `fixtures/gradients.py` took from PyTorch: each
-//! family of rules, and the choices at ties and kinks.
+//! family of rules, and the choices at ties and kinks. [`rows`] adds a case for each op.
 
 #[cfg(test)]
 mod differences;
+mod rows;
+mod smooth;
 
 use std::sync::Arc;
 
@@ -50,7 +52,7 @@ pub fn cases() -> Vec<Case> {
             prepare: Arc::new(move || fixture.check()),
         }
     };
-    include_str!("../../fixtures/gradients.jsonl").lines().map(case).collect()
+    include_str!("../../fixtures/gradients.jsonl").lines().map(case).chain(rows::cases()).collect()
 }
 
 impl Fixture {
