@@ -123,29 +123,25 @@ void multiply_units() {
     }
 }
 
-// Finishes the row of a subgroup's units from `number` on. That is not a constant, so that the
-// program is not compiled for every row.
-void finish_units(uint subgroup, uint thread, Job job, uint number) {
-    SumUnit batch[EACH_N];
+// Finishes one of a subgroup's units. Its number is not a constant, so that the program is compiled
+// only once. The units are tried in turn, as a variable index would move them all to memory.
+void finish_unit(uint subgroup, uint thread, Job job, uint number) {
     [[unroll]] for (uint i = 0u; i < EACH_M * EACH_N; i++) {
-        if (i < EACH_N || i / EACH_N * EACH_N == number) {
-            batch[i % EACH_N] = sums[i];
+        if (i == number) {
+            put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, sums[i]);
         }
     }
-    [[unroll]] for (uint i = 0u; i < EACH_N; i++) {
-        put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, batch[i]);
-        unit_barrier();
-        uvec2 unit = uvec2(number / EACH_N * UNIT_M, i * UNIT_N);
-        [[unroll]] for (uint turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) {
-            uint quad = turn * SUBGROUP + thread % SUBGROUP;
-            uvec2 within = uvec2(quad * 4u / UNIT_N, quad * 4u % UNIT_N);
-            uvec2 place = job.corner + corner_of(subgroup) + unit + within;
-            if (UNIT_QUADS >= SUBGROUP || quad < UNIT_QUADS) {
-                finish_quad(job.matrix, place.x, place.y, quads[subgroup * UNIT_QUADS + quad]);
-            }
+    unit_barrier();
+    uvec2 unit = uvec2(number / EACH_N * UNIT_M, number % EACH_N * UNIT_N);
+    [[unroll]] for (uint turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) {
+        uint quad = turn * SUBGROUP + thread % SUBGROUP;
+        uvec2 within = uvec2(quad * 4u / UNIT_N, quad * 4u % UNIT_N);
+        uvec2 place = job.corner + corner_of(subgroup) + unit + within;
+        if (UNIT_QUADS >= SUBGROUP || quad < UNIT_QUADS) {
+            finish_quad(job.matrix, place.x, place.y, quads[subgroup * UNIT_QUADS + quad]);
         }
-        unit_barrier();
     }
+    unit_barrier();
 }
 
 void run(uint group, uint subgroup, uint thread) {
@@ -158,7 +154,9 @@ void run(uint group, uint subgroup, uint thread) {
     stage_slab(thread, job.end - job.begin);
     fetch_slab(thread, job.begin + TILE_K);
     barrier();
-    [[dont_unroll]] for (uint first = job.begin; first < job.end; first += TILE_K) {
+    // No part of k is empty, and the loop compiles to faster code without a test before it.
+    uint first = job.begin;
+    [[dont_unroll]] do {
         [[unroll]] for (uint i = 0u; i < TILE_K / UNIT_K - 1u; i++) {
             load_units(corner_of(subgroup), i * UNIT_K);
             multiply_units();
@@ -170,8 +168,9 @@ void run(uint group, uint subgroup, uint thread) {
         fetch_slab(thread, first + 2u * TILE_K);
         multiply_units();
         barrier();
-    }
-    [[dont_unroll]] for (uint number = 0u; number < EACH_M * EACH_N; number += EACH_N) {
-        finish_units(subgroup, thread, job, number);
+        first += TILE_K;
+    } while (first < job.end);
+    [[dont_unroll]] for (uint number = 0u; number < EACH_M * EACH_N; number++) {
+        finish_unit(subgroup, thread, job, number);
     }
 }

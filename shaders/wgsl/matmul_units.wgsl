@@ -123,29 +123,25 @@ fn multiply_units() {
     }
 }
 
-// Finishes the row of a subgroup's units from `number` on. That is not a constant, so that the
-// program is not compiled for every row.
-fn finish_units(subgroup: u32, thread: u32, job: Job, number: u32) {
-    var batch: array<SumUnit, EACH_N>;
+// Finishes one of a subgroup's units. Its number is not a constant, so that the program is compiled
+// only once. The units are tried in turn, as a variable index would move them all to memory.
+fn finish_unit(subgroup: u32, thread: u32, job: Job, number: u32) {
     for (var i = 0u; i < EACH_M * EACH_N; i++) { // unroll
-        if i < EACH_N || i / EACH_N * EACH_N == number {
-            batch[i % EACH_N] = sums[i];
+        if i == number {
+            put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, sums[i]);
         }
     }
-    for (var i = 0u; i < EACH_N; i++) { // unroll
-        put_sums(subgroup * UNIT_QUADS, UNIT_N / 4u, batch[i]);
-        unit_barrier();
-        let unit = vec2u(number / EACH_N * UNIT_M, i * UNIT_N);
-        for (var turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) { // unroll
-            let quad = turn * SUBGROUP + thread % SUBGROUP;
-            let within = vec2u(quad * 4u / UNIT_N, quad * 4u % UNIT_N);
-            let place = job.corner + corner_of(subgroup) + unit + within;
-            if UNIT_QUADS >= SUBGROUP || quad < UNIT_QUADS {
-                finish_quad(job.matrix, place.x, place.y, quads[subgroup * UNIT_QUADS + quad]);
-            }
+    unit_barrier();
+    let unit = vec2u(number / EACH_N * UNIT_M, number % EACH_N * UNIT_N);
+    for (var turn = 0u; turn < (UNIT_QUADS + SUBGROUP - 1u) / SUBGROUP; turn++) { // unroll
+        let quad = turn * SUBGROUP + thread % SUBGROUP;
+        let within = vec2u(quad * 4u / UNIT_N, quad * 4u % UNIT_N);
+        let place = job.corner + corner_of(subgroup) + unit + within;
+        if UNIT_QUADS >= SUBGROUP || quad < UNIT_QUADS {
+            finish_quad(job.matrix, place.x, place.y, quads[subgroup * UNIT_QUADS + quad]);
         }
-        unit_barrier();
     }
+    unit_barrier();
 }
 
 fn run(group: u32, subgroup: u32, thread: u32) {
@@ -171,7 +167,7 @@ fn run(group: u32, subgroup: u32, thread: u32) {
         multiply_units();
         workgroupBarrier();
     }
-    for (var number = 0u; number < EACH_M * EACH_N; number += EACH_N) {
-        finish_units(subgroup, thread, job, number);
+    for (var number = 0u; number < EACH_M * EACH_N; number++) {
+        finish_unit(subgroup, thread, job, number);
     }
 }
