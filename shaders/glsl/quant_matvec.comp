@@ -6,6 +6,8 @@ const uint NORMS = 0u;
 #include "common/matvec.glsl"
 #include "common/quant.glsl"
 
+Portion portions[ROWS];
+
 // The 16 elements of the vectors from `first` on.
 mat4 values_at(uint first) {
     uint width = bits_in(format_of(VECTORS));
@@ -39,10 +41,14 @@ float plain_sum(Portion portion, uint piece, mat4 values) {
 // The same with the slope and the intercept taken out of the sum, which leaves two instructions for
 // a weight. Read as an f16, a code is subnormal, and is itself over 2^24.
 float factored_sum(Portion portion, uint piece, mat4 values) {
-    uvec4 codes = codes_of(portion, piece);
+    // Codes that are just a field of their bytes stay in place, and the slope makes up for it.
+    bool in_place = HIGH_FIELD == 0u && BIAS < 128u;
+    uint shift = in_place ? piece * field_bits(LOW_FIELD) : 0u;
+    uint mask = (in_place ? field_mask(LOW_FIELD) << shift : 255u) * 0x00010001u;
+    uvec4 codes = in_place ? portion.low_bits : codes_of(portion, piece);
     float sum = 0.0;
     [[unroll]] for (uint quad = 0u; quad < 4u; quad++) {
-        uvec2 pairs = uvec2(codes[quad], codes[quad] >> 8u) & uvec2(0x00ff00ffu);
+        uvec2 pairs = uvec2(codes[quad], codes[quad] >> 8u) & uvec2(mask);
         vec4 levels = vec4(unpackHalf2x16(pairs.x), unpackHalf2x16(pairs.y)).xzyw;
         [[unroll]] for (uint i = 0u; i < 4u; i++) {
             sum = fma(levels[i], values[quad][i], sum);
@@ -50,7 +56,8 @@ float factored_sum(Portion portion, uint piece, mat4 values) {
     }
     vec4 totals = values[0] + values[1] + values[2] + values[3];
     vec2 line = line_of(portion, piece);
-    return fma(line.x * 16777216.0, sum, line.y * (totals.x + totals.y + totals.z + totals.w));
+    float slope = line.x * float(0x1000000u >> shift);
+    return fma(slope, sum, line.y * (totals.x + totals.y + totals.z + totals.w));
 }
 
 // Factored, an infinite term meets itself with the other sign. So such sums are taken again.
@@ -70,13 +77,17 @@ void multiply_again(uint top, uint line, uint member) {
     }
 }
 
+void fetch_portions(uint top, uint index) {
+    [[unroll]] for (uint row = 0u; row < ROWS; row++) {
+        portions[row] = portion_of(top + row, index);
+    }
+}
+
+// Each turn fetches for the next. Within a turn, the driver would load the heads too late.
 void multiply(uint top, uint line, uint member) {
     uint count = params.len / BLOCK_LEN * PORTIONS;
+    fetch_portions(top, min(member, count - 1u));
     [[dont_unroll]] for (uint index = member; index < count; index += TEAM) {
-        Portion portions[ROWS];
-        [[unroll]] for (uint row = 0u; row < ROWS; row++) {
-            portions[row] = portion_of(top + row, index);
-        }
         mat4 values[PIECES];
         [[unroll]] for (uint piece = 0u; piece < PIECES; piece++) {
             uint first = line + index / PORTIONS * BLOCK_LEN + start_of(portions[0], piece);
@@ -87,6 +98,9 @@ void multiply(uint top, uint line, uint member) {
                 sums[row] += FACTORED != 0u ? factored_sum(portions[row], piece, values[piece])
                     : plain_sum(portions[row], piece, values[piece]);
             }
+        }
+        if (index + TEAM < count) {
+            fetch_portions(top, index + TEAM);
         }
     }
     float total = 0.0;

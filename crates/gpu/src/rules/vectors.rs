@@ -36,7 +36,7 @@ impl Rules {
     /// so with work to spare a thread takes several, which share the cost of joining its sums.
     pub(crate) fn quant_matvec(&self, results: usize, portions: usize) -> Teams {
         let each = (results.saturating_mul(portions) / (3 * BUSY_THREADS)).clamp(1, 4);
-        let most = if each > 1 { 128 } else { portions };
+        let most = (BUSY_THREADS / results).max(64);
         self.teams(results, portions.div_ceil(each).min(most), 4)
     }
 
