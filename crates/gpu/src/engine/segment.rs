@@ -14,6 +14,9 @@ use crate::rules::MAX_WORK;
 
 /// The most dispatches in a reel. Only those of one reel share their parameters.
 const MAX_REEL: usize = 1024;
+/// The least work that each counts as, however small. A reel is one command, so nothing else bounds
+/// the time of a batch of them.
+const DISPATCH_WORK: usize = 1 << 15;
 /// The most that are encoded before the GPU is offered them, without reels.
 const MAX_ENCODED: usize = 32;
 /// The dispatches at each end of a long recording that are kept apart, as inputs and results may
@@ -145,7 +148,7 @@ impl Segment {
         queue.counts.barriers += barriers;
         queue.counts.dispatches += self.len() as u64;
         queue.counts.reused += self.len() as u64;
-        queue.play(reel, self.work)
+        queue.play(reel, self.work.max(self.len() * DISPATCH_WORK))
     }
 
     fn batch(&self, table: &[Region]) -> Batch {
