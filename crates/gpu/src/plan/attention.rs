@@ -25,11 +25,10 @@ impl Planner<'_> {
     ) -> Result<()> {
         let (operands, mask) = inputs.split_at(3);
         let (size, shared) = sizes(scale, causal_offset, operands);
-        let (Heads { rows, keys: seen, width, .. }, count) = (size, output.layout.count());
+        let (Heads { keys: seen, width, .. }, count) = (size, output.layout.count());
         let last = operands[0].layout.rank() - 1;
 
-        // With few rows, reading the keys takes longer than any way of multiplying them.
-        let units = self.rules.units(output.format, rows > 16, self.device);
+        let units = self.rules.attention_units(output.format, size, self.device);
         let aligned = operands.iter().all(|operand| operand.packs_along(last, 8));
         let tile = self.rules.row_tile(size, units.filter(|_| aligned), self.device);
         let part_len = seen.div_ceil(self.rules.key_parts(size, &tile));

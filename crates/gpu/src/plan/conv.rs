@@ -29,8 +29,11 @@ impl Planner<'_> {
         let (images, groups) = (y[0], x.layout.shape()[1] / w[1]);
         let (m, n, depth) = (w[0] / groups, y.count() / w[0], w.count() / w[0]);
         let size = Product { batch: groups, m, n, k: depth };
-        let tile =
-            self.rules.tile(size, self.rules.units(x.format, true, self.device), self.device);
+        let tile = self.rules.tile(
+            size,
+            self.rules.product_units(x.format, size, false, self.device),
+            self.device,
+        );
         let lanes = if tile.units.is_some() { 8 } else { 4 };
 
         let mut axes: Vec<_> = x.layout.axes().collect();

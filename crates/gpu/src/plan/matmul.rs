@@ -173,16 +173,15 @@ impl Planner<'_> {
         // The axis along which each operand is read.
         let axes = [rank - 2 + usize::from(follows_k[0]), rank - 1 - usize::from(follows_k[1])];
 
-        // Matrix units take aligned octets. Other operands are copied, which thin products do not
-        // pay for.
+        // Matrix units take aligned octets. Other operands are copied.
         let awkward = [0, 1].map(|side| {
             let (operand, axis) = (&operands[side], axes[side]);
             (!operand.packs_along(axis, 8)).then(|| Lines::of(operand, axis))
         });
         let copies = || awkward.iter().flatten();
-        let worthwhile = copies().next().is_none() || size.m.min(size.n) >= 64;
         let has_room = |lines: &Lines| self.has_room(lines.distinct.format, lines.count());
-        let units = self.rules.units(operands[0].format, worthwhile, self.device);
+        let (format, copied) = (operands[0].format, copies().next().is_some());
+        let units = self.rules.product_units(format, size, copied, self.device);
         let tile = self.rules.tile(size, units.filter(|_| copies().all(has_room)), self.device);
         for (operand, lines) in operands.iter_mut().zip(&awkward) {
             if let Some(lines) = lines.as_ref().filter(|_| tile.units.is_some()) {

@@ -55,7 +55,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn scan(&mut self, join: Join, input: &Operand, extent: Extent, output: &Operand) {
-        let lanes = self.lanes_for(from_ref(input), extent).min(4);
+        let lanes = self.rules.line_lanes(input.format.size(), extent).min(4);
         let lines = self.rules.scan(extent, lanes);
         let carries = (lines.chunks > 1).then(|| {
             let chunks = Extent { len: lines.chunks, ..extent };
@@ -99,7 +99,8 @@ impl Planner<'_> {
 
     fn reduce_all(&mut self, pass: Pass, output: &Operand) {
         let (join, finds) = (pass.join, matches!(pass.join, Join::ArgMax | Join::ArgMin));
-        let lanes = self.lanes_for(pass.inputs, pass.extent);
+        let widest = pass.inputs.iter().map(|input| input.format.size()).max().unwrap_or(4);
+        let lanes = self.rules.line_lanes(widest, pass.extent);
         let lines = self.rules.reduce(pass.extent, lanes);
         if lines.chunks == 1 {
             let (values, positions) =
@@ -144,17 +145,6 @@ impl Planner<'_> {
             team_log2: lines.team_log2,
         };
         self.launch(launch, sheet, groups(extent, lanes, lines));
-    }
-
-    /// The lanes of a run. Across lines they must divide `inner`, and each needs shared memory.
-    fn lanes_for(&self, inputs: &[Operand], extent: Extent) -> usize {
-        let widest = inputs.iter().map(|input| input.format.size()).max().unwrap_or(4);
-        match extent {
-            Extent { inner: 1, len, .. } if len >= 32 => self.rules.lanes(widest),
-            Extent { inner: 1, len, .. } if len >= 8 || len == 4 => self.rules.lanes(4),
-            Extent { inner, .. } if inner.is_multiple_of(4) => self.rules.lanes(4),
-            _ => 1,
-        }
     }
 }
 

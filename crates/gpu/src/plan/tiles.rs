@@ -9,10 +9,7 @@ use tercet_shaders::{
 
 use super::{MAX_ELEMENTS, Map, Operand, Planner, Sheet};
 use crate::driver::MatrixUnits;
-use crate::rules::{Product, THREADS, Tile};
-
-/// The most parts that one thread adds up.
-const MAX_FINISHED_PARTS: usize = 16;
+use crate::rules::{MAX_FINISHED_PARTS, Product, THREADS, Tile};
 
 /// A batch of products, ready for a tiled kernel.
 pub(super) struct Tiling {

@@ -1,5 +1,7 @@
 //! The rules for attention.
 
+use tercet_shaders::Format;
+
 use super::products::{MAX_PART, MIN_PART};
 use super::{Rules, THREADS};
 use crate::driver::{Capabilities, MatrixUnits};
@@ -53,6 +55,17 @@ pub(crate) enum RowForm {
 }
 
 impl Rules {
+    /// The matrix units for attention. With few rows, reading the keys takes longer than any way of
+    /// multiplying them.
+    pub(crate) fn attention_units(
+        &self,
+        format: Format,
+        size: Heads,
+        device: &Capabilities,
+    ) -> Option<MatrixUnits> {
+        self.units(format, size.rows > 16, device)
+    }
+
     /// The workgroup of attention, on `units` if one fits.
     pub(crate) fn row_tile(
         &self,

@@ -12,7 +12,7 @@ use std::str::FromStr;
 use tercet_core::{Error, ErrorKind, Extent, Result};
 
 pub(crate) use self::attention::{Heads, RowForm, RowTile};
-pub(crate) use self::products::{Form, MAX_PART, Product, Tile};
+pub(crate) use self::products::{Form, MAX_FINISHED_PARTS, MAX_PART, Product, Tile};
 pub(crate) use self::vectors::Teams;
 use crate::driver::Capabilities;
 
@@ -204,6 +204,17 @@ impl Rules {
     /// than the four that fill a word of bytes.
     pub(crate) fn lanes(&self, size: usize) -> usize {
         if self.vectors == Some(0) { 1 } else { (16 / size).max(4) }
+    }
+
+    /// The same for a reduction or a scan. Across lines they must divide `inner`, and each needs
+    /// shared memory.
+    pub(crate) fn line_lanes(&self, size: usize, extent: Extent) -> usize {
+        match extent {
+            Extent { inner: 1, len, .. } if len >= 32 => self.lanes(size),
+            Extent { inner: 1, len, .. } if len >= 8 || len == 4 => self.lanes(4),
+            Extent { inner, .. } if inner.is_multiple_of(4) => self.lanes(4),
+            _ => 1,
+        }
     }
 
     /// The pointwise kernel's workgroup size, and its tile if an input is transposed with these

@@ -29,6 +29,8 @@ pub(crate) enum Form {
 /// error and the length of a loop, which some software drivers cut off.
 pub(super) const MIN_PART: usize = 128;
 pub(crate) const MAX_PART: usize = 1 << 14;
+/// The most parts that one thread adds up. More take a reduction.
+pub(crate) const MAX_FINISHED_PARTS: usize = 16;
 
 /// The cores of the largest GPUs, each of which runs whole workgroups.
 const CORES: usize = 132;
@@ -95,8 +97,20 @@ impl Rules {
         size.k > 4096 || self.conv.map_or(usual, |form| form == 1)
     }
 
+    /// The matrix units for a product. A thin one cannot pay for operands that are `copied` only
+    /// for their sake.
+    pub(crate) fn product_units(
+        &self,
+        format: Format,
+        size: Product,
+        copied: bool,
+        device: &Capabilities,
+    ) -> Option<MatrixUnits> {
+        self.units(format, !copied || size.m.min(size.n) >= 64, device)
+    }
+
     /// The matrix units, if they take `format` and are `worthwhile`.
-    pub(crate) fn units(
+    pub(super) fn units(
         &self,
         format: Format,
         worthwhile: bool,
