@@ -6,6 +6,7 @@ use bytemuck::NoUninit;
 use half::f16;
 
 use super::failure::{Failure, Outcome, require};
+use crate::ops::host_vec;
 use crate::{DType, ErrorKind, Quant};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,38 +85,41 @@ impl Stored {
         Ok(match self {
             // GPUs have no f64, so these three follow `cast`'s rules on the host.
             Self::Native(DType::F64) if target == DType::Bool => {
-                (map(&bytes, |x| double(x) != 0.0), target)
+                (map(&bytes, |x| double(x) != 0.0)?, target)
             }
             Self::Native(DType::F64) if let Some((low, high)) = target.range() => {
-                (map(&bytes, |x| (double(x) as i64).clamp(low, high)), DType::I64)
+                (map(&bytes, |x| (double(x) as i64).clamp(low, high))?, DType::I64)
             }
             Self::Native(DType::F64) if target != DType::F64 => {
-                (map(&bytes, |x| double(x) as f32), DType::F32)
+                (map(&bytes, |x| double(x) as f32)?, DType::F32)
             }
             Self::Native(dtype) => (bytes, *dtype),
-            Self::I16 => (map(&bytes, |x| i32::from(i16::from_ne_bytes(x))), DType::I32),
-            Self::U16 => (map(&bytes, |x| i32::from(u16::from_ne_bytes(x))), DType::I32),
+            Self::I16 => (map(&bytes, |x| i32::from(i16::from_ne_bytes(x)))?, DType::I32),
+            Self::U16 => (map(&bytes, |x| i32::from(u16::from_ne_bytes(x)))?, DType::I32),
             Self::U64 => {
                 let values = bytes.as_chunks().0.iter().map(|&x| u64::from_ne_bytes(x));
                 let greatest = values.max().unwrap_or(0);
                 require!(i64::try_from(greatest).is_ok(), DType, "{greatest} does not fit i64");
                 (bytes, DType::I64)
             }
-            Self::F8E4M3 => (map(&bytes, |[x]| widen_e4m3(x)), DType::F16),
+            Self::F8E4M3 => (map(&bytes, |[x]| widen_e4m3(x))?, DType::F16),
             // E5M2 is the upper byte of an f16.
-            Self::F8E5M2 => (map(&bytes, |[x]| u16::from(x) << 8), DType::F16),
+            Self::F8E5M2 => (map(&bytes, |[x]| u16::from(x) << 8)?, DType::F16),
             Self::Quantised(_) | Self::Foreign(_) => unreachable!("these have no elements to load"),
         })
     }
 }
 
-fn map<const N: usize, T: NoUninit>(bytes: &[u8], f: impl Fn([u8; N]) -> T) -> Cow<'static, [u8]> {
+fn map<const N: usize, T: NoUninit>(
+    bytes: &[u8],
+    f: impl Fn([u8; N]) -> T,
+) -> Outcome<Cow<'static, [u8]>> {
     let elements = bytes.as_chunks().0;
-    let mut mapped = vec![0; elements.len() * size_of::<T>()];
+    let mut mapped = host_vec::<u8>("convert", elements.len() * size_of::<T>())?;
     for (to, &from) in mapped.chunks_exact_mut(size_of::<T>()).zip(elements) {
         to.copy_from_slice(bytemuck::bytes_of(&f(from)));
     }
-    mapped.into()
+    Ok(mapped.into())
 }
 
 /// E4M3 has no infinities and one NaN of each sign. Its exponent's bias is 8 less than f16's.

@@ -50,6 +50,7 @@ pub use network::{Attention, Conv, Interpolation, PerAxis, Pooling, Resize, Rota
 pub use pad::PadMode;
 pub use quant::QuantTensor;
 pub use random::Generator;
+pub(crate) use read::host_vec;
 #[cfg(feature = "wgpu")]
 pub use sharing::WgpuBuffer;
 pub(crate) use slicing::overwrite;

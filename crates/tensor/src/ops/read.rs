@@ -160,7 +160,7 @@ pub(super) fn normalise(dtype: DType, bytes: &mut [u8]) {
 }
 
 /// `len` zeros, or an error where `vec!` would abort.
-pub(super) fn host_vec<T: Element>(name: &str, len: usize) -> Result<Vec<T>> {
+pub(crate) fn host_vec<T: Element>(name: &str, len: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(len).map_err(|()| {
         let detail = format!("the host cannot allocate {} bytes", len * size_of::<T>());
         Error::new(ErrorKind::OutOfMemory, name, detail)
