@@ -33,7 +33,8 @@ pub struct VulkanDriver {
     clock: Option<Clock>,
 }
 
-impl Api for VulkanDriver {
+// SAFETY: the capabilities are read from the adapter, and the device is opened with them.
+unsafe impl Api for VulkanDriver {
     const NAME: &'static str = NAME;
 
     fn adapters() -> Result<Vec<DeviceInfo>> {

@@ -13,7 +13,8 @@ use crate::{WgpuDriver, turn};
 const UNIT_FEATURES: Features =
     Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(Features::SHADER_F16).union(Features::SUBGROUP);
 
-impl Api for WgpuDriver {
+// SAFETY: the capabilities are read from the device.
+unsafe impl Api for WgpuDriver {
     const NAME: &'static str = "wgpu";
 
     fn adapters() -> Result<Vec<DeviceInfo>> {

@@ -16,7 +16,8 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue) -> Result<Wgpu> {
     let adapter = device.adapter_info();
     let capabilities = capabilities(&adapter, &device.limits());
     let info = description(&adapter, capabilities);
-    Wgpu::with(WgpuDriver::new(device, queue, false), info, capabilities)
+    // SAFETY: the driver is new, and the capabilities were read from its device.
+    unsafe { Wgpu::with(WgpuDriver::new(device, queue, false), info, capabilities) }
 }
 
 /// The device and the queue that `gpu` works on.
@@ -24,7 +25,8 @@ pub fn adopt(device: wgpu::Device, queue: wgpu::Queue) -> Result<Wgpu> {
 /// # Errors
 /// If the device has failed.
 pub fn handles(gpu: &Wgpu) -> Result<(wgpu::Device, wgpu::Queue)> {
-    gpu.with_driver(|driver| (driver.device.clone(), driver.queue.clone()))
+    // SAFETY: it only reads the driver.
+    unsafe { gpu.with_driver(|driver| (driver.device.clone(), driver.queue.clone())) }
 }
 
 /// Lets `gpu` read `buffer`, which was made on its device. It never writes there on its own.
@@ -49,7 +51,7 @@ pub fn import(gpu: &Wgpu, buffer: &wgpu::Buffer) -> Result<Buffer> {
         op,
         "{size} bytes are past this device's limit of {limit}"
     );
-    let id = gpu.with_driver(|driver| -> Result<BufferId> {
+    let lend = |driver: &mut WgpuDriver| -> Result<BufferId> {
         // A foreign or destroyed buffer is refused now, since in a batch it would fail the device.
         driver.attempt(|driver| {
             let scratch = crate::driver::buffer(&driver.device, 4, BufferUsages::COPY_DST);
@@ -58,7 +60,9 @@ pub fn import(gpu: &Wgpu, buffer: &wgpu::Buffer) -> Result<Buffer> {
             driver.queue.submit([encoder.finish()]);
         })?;
         Ok(BufferId(driver.buffers.insert(buffer.clone())))
-    })??;
+    };
+    // SAFETY: it only adds a buffer.
+    let id = unsafe { gpu.with_driver(lend) }??;
     // SAFETY: the id was just made for a buffer of this size, and nothing else has it.
     unsafe { gpu.borrow(id, size as usize) }
 }
@@ -70,5 +74,6 @@ pub fn import(gpu: &Wgpu, buffer: &wgpu::Buffer) -> Result<Buffer> {
 /// If `buffer` is not of this device, or the device has failed.
 pub fn export(gpu: &Wgpu, buffer: &Buffer) -> Result<wgpu::Buffer> {
     let id = gpu.id_of(buffer)?;
-    gpu.with_driver(|driver| driver.buffers[id.0].clone())
+    // SAFETY: it only reads the driver.
+    unsafe { gpu.with_driver(|driver| driver.buffers[id.0].clone()) }
 }

@@ -1,6 +1,6 @@
 //! Keeps other threads out of the GPU's driver while a device is opened or closed.
 //!
-//! On NVIDIA's Vulkan driver, programs that did so beside calls on other wgpu devices have hung.
+//! On NVIDIA's Vulkan driver, doing so beside calls on other wgpu devices can hang.
 
 use std::cell::Cell;
 

@@ -227,7 +227,10 @@ pub trait Driver: Any + Send {
 }
 
 /// How a [`Driver`] finds and opens devices.
-pub trait Api: Driver + Sized {
+///
+/// # Safety
+/// [`Api::open`] reports no capability that the device lacks, as kernels are chosen by them.
+pub unsafe trait Api: Driver + Sized {
     /// The backend's name.
     const NAME: &'static str;
 

@@ -70,7 +70,9 @@ impl<D: Api> Gpu<D> {
     pub async fn open_async(options: Options) -> Result<Self> {
         let (driver, info, found) = D::open(options).await?;
         let portable = options.portable && found.is_sufficient();
-        Self::with(driver, info, if portable { Capabilities::PORTABLE } else { found })
+        let capabilities = if portable { Capabilities::PORTABLE } else { found };
+        // SAFETY: an `Api` vouches for what it found, and that covers what is portable.
+        unsafe { Self::with(driver, info, capabilities) }
     }
 }
 
@@ -78,7 +80,10 @@ impl<D: Api> Gpu<D> {
 #[doc(hidden)]
 impl<D: Api> Gpu<D> {
     /// The backend over a driver that is already open.
-    pub fn with(driver: D, info: DeviceInfo, capabilities: Capabilities) -> Result<Self> {
+    ///
+    /// # Safety
+    /// Its device has these capabilities, and the driver holds no buffers or pipelines yet.
+    pub unsafe fn with(driver: D, info: DeviceInfo, capabilities: Capabilities) -> Result<Self> {
         if !capabilities.is_sufficient() {
             let detail =
                 format!("{} is below WebGPU's default limits: {capabilities:?}", info.name);
@@ -91,7 +96,10 @@ impl<D: Api> Gpu<D> {
     }
 
     /// Calls `use_driver` once all queued work has been submitted.
-    pub fn with_driver<T>(&self, use_driver: impl FnOnce(&mut D) -> T) -> Result<T> {
+    ///
+    /// # Safety
+    /// It leaves the driver in place, with the buffers and pipelines that it has.
+    pub unsafe fn with_driver<T>(&self, use_driver: impl FnOnce(&mut D) -> T) -> Result<T> {
         self.engine.with_driver(use_driver)
     }
 

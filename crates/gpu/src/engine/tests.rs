@@ -40,7 +40,8 @@ struct Idle {
     in_flight: Vec<(Vec<u8>, OnDone)>,
 }
 
-impl Api for Idle {
+// SAFETY: it runs no kernels.
+unsafe impl Api for Idle {
     const NAME: &'static str = "idle";
 
     fn adapters() -> Result<Vec<DeviceInfo>> {
@@ -306,6 +307,22 @@ fn chain(like: &View) -> Recording {
 
 fn replay(gpu: &Gpu<Idle>, recording: &mut Recording, views: [&View; 5]) -> Result<()> {
     gpu.replay(recording, &views.map(|view| view.buffer.clone()))
+}
+
+#[test]
+fn a_submission_holds_a_bounded_number_of_replayed_kernels_however_small() {
+    let (gpu, _) = open(1 << 20);
+    let [a, b] = vectors(&gpu);
+    let slot = |slot| View { buffer: Recording::stand_in(slot, 256), ..a.clone() };
+    let copies = (0..4096).map(|i| Step::copy(slot(i % 2), slot(1 - i % 2)).unwrap());
+    let mut recording = Recording::new(&Vec::from_iter(copies), 2, 0).unwrap();
+    let mut replay = || gpu.replay(&mut recording, &[a.buffer.clone(), b.buffer.clone()]).unwrap();
+    (0..2).for_each(|_| replay());
+    let before = gpu.counts();
+    (0..100).for_each(|_| replay());
+    let after = gpu.counts();
+    assert_eq!(after.reused - before.reused, 409_600);
+    assert!(after.submissions - before.submissions >= 20);
 }
 
 #[test]

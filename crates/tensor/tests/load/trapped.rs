@@ -88,11 +88,13 @@ mod gpu {
         let mut options = Options::default();
         options.adapter = name.split_once(':').map_or(0, |(_, index)| index.parse().unwrap());
         let gpu = Gpu::<Trapped<D>>::open(options)?;
-        gpu.with_driver(|driver| driver.1 = trap.clone())?;
+        // SAFETY: only the trap changes.
+        unsafe { gpu.with_driver(|driver| driver.1 = trap.clone()) }?;
         Ok(Device::new(gpu).erase())
     }
 
-    impl<D: Api> Api for Trapped<D> {
+    // SAFETY: it passes on what `D` reports.
+    unsafe impl<D: Api> Api for Trapped<D> {
         const NAME: &'static str = D::NAME;
 
         fn adapters() -> Result<Vec<DeviceInfo>> {
