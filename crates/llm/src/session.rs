@@ -7,8 +7,10 @@ use tercet::{Capture, DType, DeviceKind, Error, ErrorKind, Result, Tensor};
 use crate::model::{Caches, Reach};
 use crate::{Model, Sampler};
 
-/// The tokens that pass through the model at a time, unless a session asks for another number.
-const CHUNK: usize = 512;
+/// The tokens that pass through the model at a time, unless a session asks for another number. A
+/// CPU is nearly as fast with half of what fills a GPU.
+const GPU_CHUNK: usize = 512;
+const CPU_CHUNK: usize = 256;
 
 /// One sequence of tokens in a [`Model`]. See the [example](crate).
 ///
@@ -33,19 +35,14 @@ impl Session {
     /// If a device lacks the memory for the cache.
     pub fn new(model: &Model, capacity: usize) -> Result<Self> {
         let capacity = capacity.min(model.context());
+        let on_cpus = model.stages.iter().all(|stage| stage.device.info().kind == DeviceKind::Cpu);
+        let chunk = if on_cpus { CPU_CHUNK } else { GPU_CHUNK };
         let (model, caches) = (model.clone(), Some(caches(model, capacity)?));
-        Ok(Self {
-            model,
-            capacity,
-            chunk: CHUNK,
-            tokens: Vec::new(),
-            caches,
-            captures: (Vec::new(), 0),
-        })
+        Ok(Self { model, capacity, chunk, tokens: Vec::new(), caches, captures: (Vec::new(), 0) })
     }
 
     /// Passes at most this many tokens through the model at a time, and at least one. The default
-    /// is 512. Fewer take less memory and more time.
+    /// is 512, or 256 on the CPU. Fewer take less memory and more time.
     #[must_use]
     pub fn chunk(self, tokens: usize) -> Self {
         Self { chunk: tokens.max(1), ..self }
