@@ -23,8 +23,11 @@ impl Cache {
     }
 
     pub(crate) fn set_main(&self, commit: &str) -> Parsed<()> {
-        let written = create(&self.0.join("refs/main"))
-            .and_then(|mut file| file.write_all(commit.as_bytes()));
+        let refs = self.0.join("refs");
+        let written = tempfile::Builder::new().make_in(&refs, create).and_then(|mut staged| {
+            staged.write_all(commit.as_bytes())?;
+            staged.persist(refs.join("main")).map(drop).map_err(|failed| failed.error)
+        });
         written.map_err(|error| self.unusable(&error))
     }
 

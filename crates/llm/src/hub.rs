@@ -80,8 +80,9 @@ impl<'a> Remote<'a> {
             }
             match self.ask(commit, name) {
                 Ok(Answer::Present { size, .. }) => drop(self.download(commit, name, size)?),
-                Ok(Answer::Absent { commit: Some(_) }) => self.cache.mark_absent(commit, name),
-                Ok(Answer::Absent { commit: None }) => {}
+                // With no commit named, the file is known to be absent only from one just served.
+                Ok(Answer::Absent { commit: None }) if !is_new => {}
+                Ok(Answer::Absent { .. }) => self.cache.mark_absent(commit, name),
                 Err(error) if is_new => return Err(error),
                 // A whole cache need not have markers, and must open without the Hub.
                 Err(_) => break,
