@@ -4,7 +4,7 @@ use std::fmt;
 use std::num::NonZero;
 use std::sync::Arc;
 
-use tercet::{Backend, Device};
+use tercet::{Backend, Device, DeviceKind};
 
 use crate::Guarded;
 use crate::case::{Case, Check, Focus, Verdict};
@@ -45,6 +45,10 @@ impl Pass {
     #[must_use]
     pub fn sampled(self, every: NonZero<usize>) -> Self {
         Self { every: every.get(), ..self }
+    }
+
+    pub(crate) fn is_on_software_gpu(&self) -> bool {
+        self.guard.info().kind == DeviceKind::SoftwareGpu
     }
 
     /// Whether the pass runs the case at `index` in its suite.

@@ -11,8 +11,9 @@ use crate::{Outcome, Pass, Report, Scope, panics};
 
 /// Neighbouring cases share kernels, and each job compiles its own, so a job takes a run of them.
 const CASES_PER_TURN: usize = 8;
-/// A device keeps its pipelines, and on a software driver those of the whole suite take over 10 GB.
-const OUTCOMES_PER_DEVICE: usize = 2000;
+/// A device keeps its pipelines, and on a software driver they take up to 4 MB for each outcome.
+/// The jobs share this many outcomes, and each opens its devices anew once it has had its share.
+const SOFTWARE_OUTCOMES: usize = 800;
 
 /// A selection of conformance cases.
 pub struct Suite {
@@ -58,8 +59,9 @@ impl Suite {
     }
 
     /// Shares the cases among `jobs` threads. Each calls `open` for passes of its own, so that
-    /// the threads share no locks, and calls it again now and then. `observe` sees each outcome as
-    /// soon as it is known. A single job runs on the calling thread, as it must in a browser.
+    /// the threads share no locks. On a software GPU it calls it again now and then, to free the
+    /// pipelines. `observe` sees each outcome as soon as it is known. A single job runs on the
+    /// calling thread, as it must in a browser.
     ///
     /// # Errors
     /// If `open` fails.
@@ -77,7 +79,11 @@ impl Suite {
         let job = || -> Result<Vec<Outcome>> {
             let mut outcomes = Vec::new();
             loop {
-                let (passes, limit) = (open()?, outcomes.len() + OUTCOMES_PER_DEVICE);
+                let passes = open()?;
+                let limit = match passes.iter().any(Pass::is_on_software_gpu) {
+                    true => outcomes.len() + SOFTWARE_OUTCOMES.div_ceil(jobs),
+                    false => usize::MAX,
+                };
                 while outcomes.len() < limit {
                     let Some(turn) = next_turn() else { return Ok(outcomes) };
                     outcomes
