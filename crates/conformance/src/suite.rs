@@ -1,6 +1,7 @@
 //! The runner.
 
 use std::num::NonZero;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tercet::{Backend, Result};
@@ -11,9 +12,9 @@ use crate::{Outcome, Pass, Report, Scope, panics};
 
 /// Neighbouring cases share kernels, and each job compiles its own, so a job takes a run of them.
 const CASES_PER_TURN: usize = 8;
-/// A device keeps its pipelines, and on a software driver they take up to 4 MB for each outcome.
-/// The jobs share this many outcomes, and each opens its devices anew once it has had its share.
-const SOFTWARE_OUTCOMES: usize = 800;
+/// A device keeps its pipelines, and a software driver compiles about 20 MB of them a second. The
+/// jobs share this time, and each opens its devices anew once it has had its share.
+const TIME_ON_SOFTWARE_GPU: Duration = Duration::from_secs(150);
 
 /// A selection of conformance cases.
 pub struct Suite {
@@ -79,12 +80,9 @@ impl Suite {
         let job = || -> Result<Vec<Outcome>> {
             let mut outcomes = Vec::new();
             loop {
-                let passes = open()?;
-                let limit = match passes.iter().any(Pass::is_on_software_gpu) {
-                    true => outcomes.len() + SOFTWARE_OUTCOMES.div_ceil(jobs),
-                    false => usize::MAX,
-                };
-                while outcomes.len() < limit {
+                let (passes, opened) = (open()?, Instant::now());
+                let software = passes.iter().any(Pass::is_on_software_gpu);
+                while !software || opened.elapsed() < TIME_ON_SOFTWARE_GPU / jobs as u32 {
                     let Some(turn) = next_turn() else { return Ok(outcomes) };
                     outcomes
                         .extend(turn.iter().flat_map(|&case| run_case(case, &passes, &observe)));

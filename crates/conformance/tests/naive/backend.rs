@@ -8,7 +8,7 @@ use tercet::{DType, Error, ErrorKind, Result};
 use crate::ops::execute;
 use crate::scalar::Scalar;
 
-pub struct Naive(pub DeviceInfo);
+pub struct Naive(DeviceInfo);
 
 impl Naive {
     pub fn new() -> Self {

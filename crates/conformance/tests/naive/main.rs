@@ -5,12 +5,9 @@ mod faulty;
 mod ops;
 mod scalar;
 
-use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use tercet::DType;
-use tercet::backend::{Backend, DeviceKind, Layout, ReduceOp, Shape, Step, View};
-use tercet_conformance::{Pass, Scope, Suite};
+use tercet::backend::{Backend, Layout, ReduceOp, Shape, Step, View};
+use tercet_conformance::Suite;
 
 use backend::Naive;
 use scalar::Scalar::{Float, Int};
@@ -19,30 +16,6 @@ use scalar::Scalar::{Float, Int};
 fn the_naive_backend_conforms() {
     let report = Suite::new().run(Naive::new());
     assert!(report.passed(), "{report}");
-}
-
-#[test]
-fn more_jobs_keep_a_software_gpu_open_for_fewer_cases() {
-    let suite = Suite::new().filter(|name| name.starts_with("errors/"));
-    let opened = |kind, jobs| {
-        let count = AtomicUsize::new(0);
-        let pass = |_| {
-            let mut naive = Naive::new();
-            naive.0.kind = kind;
-            Pass::new("naive", naive, Scope::All)
-        };
-        let open = || {
-            count.fetch_add(1, Ordering::Relaxed);
-            Ok((0..20).map(pass).collect())
-        };
-        let report = suite.run_passes(NonZero::new(jobs).unwrap(), open, |_| {}).unwrap();
-        (count.into_inner(), report.outcomes.len())
-    };
-    let (on_hardware, outcomes) = opened(DeviceKind::Gpu, 4);
-    assert_eq!(on_hardware, 4);
-    let [one, four] = [1, 4].map(|jobs| opened(DeviceKind::SoftwareGpu, jobs));
-    assert!(1 < one.0 && four.0 > on_hardware.max(one.0), "{one:?} and {four:?}");
-    assert_eq!([one.1, four.1], [outcomes; 2]);
 }
 
 #[test]
