@@ -12,7 +12,7 @@ use crate::{Outcome, Pass, Report, Scope, panics};
 
 /// Neighbouring cases share kernels, and each job compiles its own, so a job takes a run of them.
 const CASES_PER_TURN: usize = 8;
-/// A device keeps its pipelines, and a software driver compiles about 20 MB of them a second. The
+/// A device keeps its pipelines, and a software driver compiles up to 40 MB of them a second. The
 /// jobs share this time, and each opens its devices anew once it has had its share.
 const TIME_ON_SOFTWARE_GPU: Duration = Duration::from_secs(150);
 
