@@ -47,8 +47,9 @@ impl Pass {
         Self { every: every.get(), ..self }
     }
 
-    pub(crate) fn is_on_software_gpu(&self) -> bool {
-        self.guard.info().kind == DeviceKind::SoftwareGpu
+    /// Whether its pipelines would fill the host's memory. Those of a small sample fit.
+    pub(crate) fn outgrows_memory(&self) -> bool {
+        self.guard.info().kind == DeviceKind::SoftwareGpu && self.every < 32
     }
 
     /// Whether the pass runs the case at `index` in its suite.

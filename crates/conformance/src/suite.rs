@@ -60,7 +60,7 @@ impl Suite {
     }
 
     /// Shares the cases among `jobs` threads. Each calls `open` for passes of its own, so that
-    /// the threads share no locks. On a software GPU it calls it again now and then, to free the
+    /// the threads share no locks. On a software GPU it may call it again now and then, to free the
     /// pipelines. `observe` sees each outcome as soon as it is known. A single job runs on the
     /// calling thread, as it must in a browser.
     ///
@@ -81,8 +81,8 @@ impl Suite {
             let mut outcomes = Vec::new();
             loop {
                 let (passes, opened) = (open()?, Instant::now());
-                let software = passes.iter().any(Pass::is_on_software_gpu);
-                while !software || opened.elapsed() < TIME_ON_SOFTWARE_GPU / jobs as u32 {
+                let limited = passes.iter().any(Pass::outgrows_memory);
+                while !limited || opened.elapsed() < TIME_ON_SOFTWARE_GPU / jobs as u32 {
                     let Some(turn) = next_turn() else { return Ok(outcomes) };
                     outcomes
                         .extend(turn.iter().flat_map(|&case| run_case(case, &passes, &observe)));
