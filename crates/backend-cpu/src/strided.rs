@@ -1,6 +1,6 @@
 //! Copies between two-dimensional grids with any strides.
 
-use fearless_simd::{SimdBase, u8x16, u16x8};
+use fearless_simd::{SimdBase, u8x16, u16x8, u32x4};
 
 use crate::scalar::with_bits;
 use crate::simd::{Isa, LINE, Level, prefetch, vectorize, with_level};
@@ -59,6 +59,8 @@ unsafe fn copy_at<S: Level>(simd: S, size: usize, from: Grid, to: Grid, shape: [
                 ([_, 1], _) if short_rows(simd, size, from, to, shape) => true,
                 ([1, _], 1) => transpose::<S, u8x16<S>>(simd, from, to, shape),
                 ([1, _], 2) => transpose::<S, u16x8<S>>(simd, from, to, shape),
+                // AVX2 takes twice the shuffles to interleave whole vectors, so halves are faster.
+                ([1, _], 4) if S::u32s::LEN <= 8 => transpose::<S, u32x4<S>>(simd, from, to, shape),
                 ([1, _], 4) => transpose::<S, S::u32s>(simd, from, to, shape),
                 ([1, _], _) => transpose::<S, S::u64s>(simd, from, to, shape),
                 _ => false,

@@ -18,6 +18,9 @@ pub(crate) const DEPTH: usize = 512;
 /// The rows of the left matrix that are packed at once, if it needs packing.
 const LEFT_ROWS: usize = 8 * ROWS;
 
+/// Addresses that are a multiple of this many bytes apart share a set of the first-level cache.
+const CACHE_WAY: usize = 4096;
+
 /// The most columns in a block of the right matrix: 512 KiB of it where vectors are 64 bytes, as
 /// those processors have a second-level cache of 1 MiB or more, and otherwise 256 KiB.
 pub(crate) fn block_width<T: Factor>(isa: Isa) -> usize {
@@ -70,6 +73,9 @@ impl<T: Factor> Worker<T> {
         // A right matrix that is one panel already is used where it lies.
         let compact = right.strides[0].unsigned_abs() <= width;
         let pack_right = !(usable(right) && columns % lanes == 0 && compact);
+        // Rows in one cache set evict each other, and would be fetched again for every panel.
+        let crowded = (left.strides[0].unsigned_abs() * size).is_multiple_of(CACHE_WAY);
+        let pack_left = !usable(left) || (crowded && rows > ROWS && columns >= 8 * width);
 
         for step in (0..depth).step_by(DEPTH) {
             let depth = DEPTH.min(depth - step);
@@ -88,7 +94,7 @@ impl<T: Factor> Worker<T> {
             for top in (0..rows).step_by(LEFT_ROWS) {
                 let rows = LEFT_ROWS.min(rows - top);
                 let mut left = left.skip(size, [top, step]);
-                if !usable(left) {
+                if pack_left {
                     let pitch = Self::pitch(depth);
                     let to = &mut self.left[..rows * pitch];
                     // SAFETY: the block lies inside `left`.

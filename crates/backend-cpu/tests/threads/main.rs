@@ -157,6 +157,7 @@ fn pointwise_with_a_transposed_operand() {
 fn products() {
     for [m, k, n] in [
         [131, 530, 275],
+        [55, 1024, 275],
         [7, 20_001, 9],
         [1, 1001, 300],
         [300, 1001, 1],
