@@ -75,21 +75,21 @@ pub(crate) fn with_contiguous(
     consume(&Operand::input(&packed(cx, input, input.dtype)?, input.dtype)?)
 }
 
-/// The memory that is asked for while a tile is computed.
-#[derive(Clone, Copy)]
-enum Ahead {
-    Nothing,
-    /// This many elements on.
-    Elements(usize),
-    /// Two steps along this axis.
-    Along(usize),
-}
-
 #[derive(Clone, Copy)]
 struct Pace {
     /// The most elements that are computed at once.
     tile: usize,
-    ahead: Ahead,
+    /// How many lines and elements on the memory lies that is asked for meanwhile.
+    ahead: Option<[usize; 2]>,
+}
+
+/// Lines of consecutive positions, each one step along `axis` after the last.
+#[derive(Clone, Copy)]
+struct Lines {
+    start: usize,
+    axis: usize,
+    /// The number of lines, and the length of each.
+    shape: [usize; 2],
 }
 
 /// A pointwise step whose outputs may be written.
@@ -116,9 +116,9 @@ impl Job<'_> {
         // One operation streams by itself. Several leave memory idle between their loads, unless
         // the tiles are short and the next ones are asked for meanwhile.
         let pace = match operations > 1 && count >= Self::LARGE && row >= Self::LONG_ROW {
-            true => Pace { tile: self.code.tile / 4, ahead: Ahead::Elements(self.code.tile / 2) },
-            false if row >= Self::LONG_ROW => Pace { tile: self.code.tile, ahead: Ahead::Nothing },
-            false => Pace { tile: self.code.tile / row * row, ahead: Ahead::Nothing },
+            true => Pace { tile: self.code.tile / 4, ahead: Some([0, self.code.tile / 2]) },
+            false if row >= Self::LONG_ROW => Pace { tile: self.code.tile, ahead: None },
+            false => Pace { tile: self.code.tile / row * row, ahead: None },
         };
         let grain = 64 * self.code.tile / operations.clamp(1, 4);
         // A thread that finishes early takes another's chunk out of that one's cache, so they are
@@ -126,15 +126,22 @@ impl Job<'_> {
         let plenty = count > grain && count >= grain * parallel::threads();
         let grain = if plenty { grain / 4 } else { grain };
         let grain = if row <= grain { grain / row * row } else { grain / pace.tile * pace.tile };
+        let sizes = self.outputs[0].layout().shape();
+        let axis = sizes.len().saturating_sub(2);
         parallel::share(count, grain, &|chunks| {
             let mut machine = Machine::new(self.isa, &self.code, count)?;
             for Range { mut start, end } in chunks {
                 while start < end {
-                    let room = if row < Self::LONG_ROW { count } else { row - start % row };
-                    let len = room.min(end - start);
+                    let shape = match (start % row, end - start) {
+                        (_, left) if row < Self::LONG_ROW => [1, left],
+                        (0, left) if left > row => {
+                            [(left / row).min(sizes[axis] - start / row % sizes[axis]), row]
+                        }
+                        (column, left) => [1, left.min(row - column)],
+                    };
                     // SAFETY: chunks are disjoint ranges of positions.
-                    unsafe { self.span(&mut machine, start..start + len, pace, |_| None) };
-                    start += len;
+                    unsafe { self.compute(&mut machine, Lines { start, axis, shape }, pace, &[]) };
+                    start += shape[0] * shape[1];
                 }
             }
             Ok(())
@@ -153,7 +160,7 @@ impl Job<'_> {
         let (down, between, across) = (len.div_ceil(height), inner / row, row.div_ceil(width));
         let staged = |input: &Operand| input.transposed_axis() == Some(axis);
 
-        let pace = Pace { tile: self.code.tile / 4, ahead: Ahead::Along(axis) };
+        let pace = Pace { tile: self.code.tile / 4, ahead: Some([2, 0]) };
         let blocks = outer * down * between * across;
         parallel::share(blocks, parallel::grain(height * width), &|chunks| {
             let mut machine = Machine::new(self.isa, &self.code, width)?;
@@ -177,52 +184,45 @@ impl Job<'_> {
                     // SAFETY: the block lies inside the input, and the stage has room for it.
                     unsafe { strided::copy(self.isa, input.dtype.size(), from, to, shape) };
                 }
-                for line in 0..shape[0] {
-                    let stage = |slot: usize| {
-                        Some(grids[slot]?.skip(self.inputs[slot].dtype.size(), [line, 0]).first)
-                    };
-                    let start = start + line * inner;
-                    // SAFETY: blocks are disjoint, and the stages hold this row.
-                    unsafe { self.span(&mut machine, start..start + shape[1], pace, stage) };
-                }
+                // SAFETY: blocks are disjoint, and the stages hold this one.
+                unsafe { self.compute(&mut machine, Lines { start, axis, shape }, pace, &grids) };
             }
             Ok(())
         })
     }
 
-    /// Computes and stores a range of positions, a tile at a time.
+    /// Computes and stores `lines`, a tile at a time.
     ///
     /// # Safety
-    /// The positions exist and are this thread's, and the pace's tiles fit the machine. Any address
-    /// that `staged` gives for an input holds that input's elements.
-    unsafe fn span(
+    /// The positions exist and are this thread's, and the pace's tiles fit the machine. Several
+    /// lines lie within one row each. Any grid in `staged` holds the elements of that input.
+    unsafe fn compute(
         &self,
         machine: &mut Machine,
-        positions: Range<usize>,
+        Lines { start: first, axis, shape: [lines, count] }: Lines,
         pace: Pace,
-        staged: impl Fn(usize) -> Option<*mut u8>,
+        staged: &[Option<Grid>],
     ) {
-        let (first, count) = (positions.start, positions.len());
-        // For each operand whose elements are adjacent: where they start, and the size of one.
+        // For each operand whose elements are adjacent: where they lie, and the size of one.
         let mut runs = [None; Program::MAX_OPERANDS];
         let mut streams = SmallVec::<[_; Program::MAX_OPERANDS]>::new();
         for (index, operand) in self.inputs.iter().chain(self.outputs).enumerate() {
-            let (adjacent, size) = (operand.adjacent(first, count), operand.dtype.size());
-            runs[index] = adjacent.or_else(|| staged(index)).map(|first| (first, size));
-            let ahead = match pace.ahead {
-                Ahead::Nothing => continue,
-                Ahead::Elements(count) => count as isize,
-                Ahead::Along(axis) => 2 * operand.layout().strides()[axis],
-            };
-            streams
-                .extend(adjacent.map(|first| (first.wrapping_offset(ahead * size as isize), size)));
+            let size = operand.dtype.size();
+            let strides = [operand.layout().strides().get(axis).copied().unwrap_or(0), 1];
+            let adjacent = operand.adjacent(first, count).map(|first| Grid { first, strides });
+            runs[index] = adjacent.or_else(|| *staged.get(index)?).map(|grid| (grid, size));
+            if let Some((grid, ahead)) = adjacent.zip(pace.ahead) {
+                streams.push((grid.skip(size, ahead), size));
+            }
         }
         let (input_runs, output_runs) = runs.split_at(self.inputs.len());
         let outputs = || self.outputs.iter().zip(&self.code.outputs).zip(output_runs);
+        let inner: usize = self.outputs[0].layout().shape().iter().skip(axis + 1).product();
 
-        for done in (0..count).step_by(pace.tile) {
-            let (start, len) = (first + done, pace.tile.min(count - done));
-            let place = |&(first, size): &(*mut u8, usize)| first.wrapping_add(done * size);
+        let (mut line, mut done) = (0, 0);
+        while line < lines {
+            let (start, len) = (first + line * inner + done, pace.tile.min(count - done));
+            let place = |&(grid, size): &(Grid, usize)| grid.skip(size, [line, done]).first;
             for (slot, (input, run)) in self.inputs.iter().zip(input_runs).enumerate() {
                 match run {
                     Some(run) => machine.bind(slot, Some(place(run))),
@@ -253,6 +253,7 @@ impl Job<'_> {
                     }
                 }
             }
+            (line, done) = if done + len < count { (line, done + len) } else { (line + 1, 0) };
         }
     }
 }
