@@ -39,9 +39,10 @@ impl Pass {
         Self { name: name.into(), scope, every: 1, guard, device }
     }
 
-    /// Runs only one in `every` cases, for a device that compiles kernels slowly. The pass's name
-    /// decides which, so passes complement each other. With [`Scope::All`], the cases that are
-    /// written out in full all run, such as those for extreme sizes, faults and replay.
+    /// Runs only one in `every` of its cases, and at least one, for a device that compiles kernels
+    /// slowly. The pass's name decides which, so passes complement each other. With [`Scope::All`],
+    /// the cases that are written out in full all run, such as those for extreme sizes, faults and
+    /// replay.
     #[must_use]
     pub fn sampled(self, every: NonZero<usize>) -> Self {
         Self { every: every.get(), ..self }
@@ -52,12 +53,18 @@ impl Pass {
         self.guard.info().kind == DeviceKind::SoftwareGpu && self.every < 32
     }
 
-    /// Whether the pass runs the case at `index` in its suite.
-    pub(crate) fn includes(&self, index: usize, case: &Case) -> bool {
-        let turn = self.name.bytes().map(usize::from).sum::<usize>() + index;
-        if !(turn.is_multiple_of(self.every) || (case.essential && self.scope == Scope::All)) {
-            return false;
-        }
+    /// Whether the pass runs each of `cases`.
+    pub(crate) fn choose(&self, cases: &[Case]) -> Vec<bool> {
+        let every = self.every.min(cases.iter().filter(|case| self.covers(case)).count());
+        let mut turn: usize = self.name.bytes().map(usize::from).sum();
+        let mut sampled = |case: &Case| {
+            turn += 1;
+            turn.is_multiple_of(every) || (case.essential && self.scope == Scope::All)
+        };
+        cases.iter().map(|case| self.covers(case) && sampled(case)).collect()
+    }
+
+    fn covers(&self, case: &Case) -> bool {
         let in_scope = match self.scope {
             Scope::All => true,
             Scope::Portable => case.focus != Focus::Common,

@@ -53,7 +53,7 @@ impl Suite {
 
     /// Runs on `backend` each case whose element types it has.
     pub fn run(&self, backend: impl Backend) -> Report {
-        let passes = [Pass::new(backend.info().backend, backend, Scope::All)];
+        let passes = self.assign(vec![Pass::new(backend.info().backend, backend, Scope::All)]);
         let outcomes =
             self.cases.iter().enumerate().flat_map(|case| run_case(case, &passes, &|_| {}));
         Report { outcomes: outcomes.collect() }
@@ -80,8 +80,8 @@ impl Suite {
         let job = || -> Result<Vec<Outcome>> {
             let mut outcomes = Vec::new();
             loop {
-                let (passes, opened) = (open()?, Instant::now());
-                let limited = passes.iter().any(Pass::outgrows_memory);
+                let (passes, opened) = (self.assign(open()?), Instant::now());
+                let limited = passes.iter().any(|(_, pass)| pass.outgrows_memory());
                 while !limited || opened.elapsed() < TIME_ON_SOFTWARE_GPU / jobs as u32 {
                     let Some(turn) = next_turn() else { return Ok(outcomes) };
                     outcomes
@@ -102,11 +102,16 @@ impl Suite {
             Ok(report)
         })
     }
+
+    /// Each pass, with whether it runs each case.
+    fn assign(&self, passes: Vec<Pass>) -> Vec<(Vec<bool>, Pass)> {
+        passes.into_iter().map(|pass| (pass.choose(&self.cases), pass)).collect()
+    }
 }
 
 fn run_case(
     (index, case): (usize, &Case),
-    passes: &[Pass],
+    passes: &[(Vec<bool>, Pass)],
     observe: &dyn Fn(&Outcome),
 ) -> Vec<Outcome> {
     let mut check = None;
@@ -121,5 +126,5 @@ fn run_case(
         observe(&outcome);
         outcome
     };
-    passes.iter().filter(|pass| pass.includes(index, case)).map(run).collect()
+    passes.iter().filter(|(chosen, _)| chosen[index]).map(|(_, pass)| pass).map(run).collect()
 }

@@ -90,6 +90,20 @@ fn a_sample_has_its_share_of_the_table_and_every_script() -> Result<()> {
 }
 
 #[test]
+fn a_thin_sample_leaves_no_forced_variant_without_a_case() -> Result<()> {
+    let names = ["first", "second", "third"];
+    let pass = |name| {
+        Pass::new(name, Cpu::new(), Scope::Kernels("attention")).sampled(1009.try_into().unwrap())
+    };
+    let passes = || Ok(names.map(pass).into());
+    let report = Suite::new().run_passes(NonZero::<usize>::MIN, passes, |_| {})?;
+    let mut ran = Vec::from_iter(report.outcomes.iter().map(|outcome| &outcome.pass));
+    ran.sort();
+    assert_eq!(ran, names);
+    Ok(())
+}
+
+#[test]
 fn the_manual_has_todays_table_of_ops() {
     let page = include_str!("../../../docs/ops.md").replace('\r', "");
     let hint = "end docs/ops.md with the output of `tercet-conformance --ops`";

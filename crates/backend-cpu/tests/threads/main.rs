@@ -133,6 +133,30 @@ fn reductions_and_scans() {
     }
 }
 
+/// `a += flip(b) * position`, with `b` repeated down each matrix. Chunks end inside a matrix, and
+/// with the second shape inside a row.
+#[test]
+fn pointwise_with_broadcast_rows() {
+    for shape @ [outer, rows, columns] in [[5, 101, 300], [3, 2, 70_001]] {
+        let (a, b) = (noise(outer * rows * columns), noise(outer * columns));
+        let factor = |i: usize| b[(outer - 1 - i / columns / rows) * columns + i % columns];
+        let expected = Vec::from_iter((0..a.len()).map(|i| f64::from(a[i] + factor(i) * i as f32)));
+        check(&format!("rows of {shape:?}"), &expected, |cpu| {
+            let mut program = Program::default();
+            let [term, factor] = [program.input(DType::F32)?, program.input(DType::F32)?];
+            let position = program.apply(ScalarOp::Position, &[], DType::I64)?;
+            let position = program.apply(ScalarOp::Cast, &[position], DType::F32)?;
+            let product = program.apply(ScalarOp::Mul, &[factor, position], DType::F32)?;
+            let sum = program.apply(ScalarOp::Add, &[term, product], DType::F32)?;
+            program.output(sum)?;
+            let (a, b) = (view(cpu, &a, &shape), view(cpu, &b, &[outer, 1, columns]));
+            let flipped = b.layout.slice(0, outer - 1, outer, -1);
+            let b = b.with_layout(flipped.broadcast_to("test", a.layout.shape())?);
+            Step::pointwise(program, vec![a.clone(), b], vec![a])
+        });
+    }
+}
+
 #[test]
 fn pointwise_with_a_transposed_operand() {
     for [rows, columns] in [[301, 523], [5001, 33], [3, 50_001]] {
