@@ -1,7 +1,7 @@
 //! Lowers a program to operations on registers, each of which holds one tile of a value.
 
 use smallvec::SmallVec;
-use tercet_core::{DType, Program, ScalarOp, Value};
+use tercet_core::{Constant, DType, Program, ScalarOp, Value};
 
 use crate::scalar::computed;
 
@@ -107,6 +107,13 @@ impl Lowering<'_> {
                         let wide = self.cast(operands[0], from, computed(to));
                         Self::stored(self.cast(wide, computed(to), to))
                     }
+                    // A general power is not vectorised, and takes fifty times as long.
+                    ScalarOp::Pow if let Some(power) = self.square_or_cube(values[1]) => {
+                        let times = |product, _| {
+                            self.emit(ScalarOp::Mul, from, from, [product, operands[0], 0])
+                        };
+                        Self::computed((1..power).fold(operands[0], times))
+                    }
                     _ => Self::computed(self.emit(op, from, computed(to), operands)),
                 }
             };
@@ -121,6 +128,15 @@ impl Lowering<'_> {
             }
             self.code.outputs.push(slot);
         }
+    }
+
+    /// The exponent, if it is the constant 2 or 3.
+    fn square_or_cube(&self, exponent: Value) -> Option<i64> {
+        let Value::Constant(index) = exponent else { return None };
+        let constant = self.code.program.constants()[usize::from(index)];
+        let dtype = constant.dtype();
+        let number = |n| Constant::integer(dtype, n).or(Constant::float(dtype, n as f64));
+        (2..=3).find(|&power| number(power) == Some(constant))
     }
 
     fn stored(slot: Slot) -> Forms {

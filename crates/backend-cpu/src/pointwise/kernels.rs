@@ -83,7 +83,10 @@ fn apply_at<S: Level>(simd: S, &Operation { op, from, to, .. }: &Operation, call
         Position => call.out().iter_mut().zip(call.start as i64..).for_each(|(out, i)| *out = i),
         Threefry => map!(simd, call, |a: u64, b: u64| -> u64 { math::threefry(a, b) }),
         Select => with_bits!(to.size(), T => {
-            map!(simd, call, |test: u8, a: T, b: T| -> T { if test != 0 { a } else { b } })
+            // An `if` would load only the chosen side, which vectorises only with AVX-512's masks.
+            map!(simd, call, |test: u8, a: T, b: T| -> T {
+                b ^ ((a ^ b) & T::from(test != 0).wrapping_neg())
+            })
         }),
         Not if from == DType::Bool => map!(simd, call, |a: u8| -> u8 { u8::from(a == 0) }),
         Not | And | Or | Xor => bitwise(simd, op, Call { len: call.len * to.size(), ..call }),

@@ -77,6 +77,15 @@ pub fn cases() -> Vec<Case> {
             let powers = vector(F32, &[-2., -2., 0.], d)?.pow(&vector(F32, &[3., 0.5, 0.], d)?)?;
             expect(&powers, F32, &[3], &[-8., NAN, 1.])
         }),
+        Case::script("pointwise", "example: squares and cubes", |d| {
+            for t in [F32, F16, BF16] {
+                let x = vector(t, &[-2., 0.5, 0., -INF, NAN], d)?;
+                expect(&x.pow(2)?, t, &[5], &[4., 0.25, 0., INF, NAN])?;
+                expect(&x.pow(3)?, t, &[5], &[-8., 0.125, 0., -INF, NAN])?;
+            }
+            expect(&vector(U8, &[3., 17.], d)?.pow(2)?, U8, &[2], &[9., 33.])?;
+            expect(&vector(I32, &[-3., 2048.], d)?.pow(3)?, I32, &[2], &[-27., 0.])
+        }),
         Case::script("pointwise", "example: constants and positions", |d| {
             expect(&Tensor::full([5], -3, I64, d)?, I64, &[5], &[-3.; 5])?;
             expect(&Tensor::ones([5], Bool, d)?, Bool, &[5], &[1.; 5])?;
