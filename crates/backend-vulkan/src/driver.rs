@@ -10,7 +10,7 @@ use tercet_core::{DeviceInfo, Kernel, Result};
 use tercet_gpu::Options;
 use tercet_gpu::driver::{
     Api, Batch, BufferId, Capabilities, Clock, Command, Driver, MAX_DISPATCHES, OnDone, PipelineId,
-    Reel, Signature, choose,
+    Reel, Signature, Turn, choose,
 };
 use tercet_shaders::Variant;
 
@@ -38,10 +38,12 @@ unsafe impl Api for VulkanDriver {
     const NAME: &'static str = NAME;
 
     fn adapters() -> Result<Vec<DeviceInfo>> {
+        let _turn = Turn::alone();
         Ok(device::adapters(&Instance::new(false)?)?.into_iter().map(|(info, _)| info).collect())
     }
 
     async fn open(options: Options) -> Result<(Self, DeviceInfo, Capabilities)> {
+        let _turn = Turn::alone();
         let instance = Instance::new(options.validate)?;
         let (info, adapter) = choose(NAME, device::adapters(&instance)?, options)?;
         let heap = Heap::new(Arc::new(Device::new(instance, &adapter)?))?;
@@ -73,6 +75,7 @@ fn clock(device: &Device) -> Option<Clock> {
 
 impl Driver for VulkanDriver {
     fn create_buffer(&mut self, size: usize) -> Result<BufferId> {
+        let _turn = Turn::shared();
         let buffer = Buffer::new(&self.heap, size.max(4), MemoryLocation::GpuOnly)?;
         Ok(BufferId(self.buffers.insert(buffer)))
     }
@@ -121,6 +124,7 @@ impl Driver for VulkanDriver {
     }
 
     unsafe fn create_reel(&mut self, batch: &Batch) -> Result<Reel> {
+        let _turn = Turn::shared();
         let dispatches = batch.commands.iter().filter(|one| !matches!(one, Command::Barrier));
         let level = vk::CommandBufferLevel::SECONDARY;
         let mut frame = Frame::new(&self.heap, level, dispatches.count())?;
@@ -137,6 +141,7 @@ impl Driver for VulkanDriver {
     }
 
     unsafe fn submit(&mut self, batch: &Batch, on_done: OnDone) -> Result<()> {
+        let _turn = Turn::shared();
         let new = || Frame::new(&self.heap, vk::CommandBufferLevel::PRIMARY, MAX_DISPATCHES);
         let mut frame = self.idle.pop().map_or_else(new, Ok)?;
         let device = &self.heap.device;
@@ -175,6 +180,7 @@ impl Driver for VulkanDriver {
 
 impl Drop for VulkanDriver {
     fn drop(&mut self) {
+        let _turn = Turn::shared();
         // SAFETY: `&mut self` gives this thread the queue. If the wait fails, the device is lost
         // and runs nothing more.
         let _ = unsafe { self.heap.device.raw.device_wait_idle() };

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ash::vk::{self, Handle};
 use gpu_allocator::MemoryLocation;
 use tercet_core::Result;
-use tercet_gpu::driver::{Batch, Command, MAX_DISPATCHES, Reel};
+use tercet_gpu::driver::{Batch, Command, MAX_DISPATCHES, Reel, Turn};
 use tercet_shaders::SLOTS;
 
 use crate::error::failed;
@@ -116,6 +116,7 @@ impl Frame {
 
     /// Whether the submitted batch is done. With `block` set, waits until it is.
     pub(crate) fn is_done(&self, block: bool) -> Result<bool> {
+        let _turn = Turn::shared();
         let device = &self.heap.device.raw;
         let start = Instant::now();
         loop {
@@ -139,6 +140,7 @@ impl Frame {
 
 impl Drop for Frame {
     fn drop(&mut self) {
+        let _turn = Turn::shared();
         let device = &self.heap.device.raw;
         // SAFETY: the driver waits for the GPU before it drops a frame or lets go of a reel. Null
         // handles are allowed.

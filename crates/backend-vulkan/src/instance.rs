@@ -1,7 +1,7 @@
 //! The loader, the instance, and the validation layer.
 
 use std::ffi::{CStr, c_void};
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
 use ash::{ext, khr, vk};
 use tercet_core::{Error, ErrorKind, Result};
@@ -17,9 +17,7 @@ static LOADER: LazyLock<Result<ash::Entry>> = LazyLock::new(|| {
         .map_err(|error| no_device(format_args!("no Vulkan loader: {error}")))
 });
 
-/// Held to make or destroy an instance, which NVIDIA's driver cannot do on two threads at once.
-static TURN: Mutex<()> = Mutex::new(());
-
+/// It is made and dropped only during a [turn alone](tercet_gpu::driver::Turn::alone).
 pub(crate) struct Instance {
     pub(crate) raw: ash::Instance,
     pub(crate) entry: &'static ash::Entry,
@@ -31,7 +29,6 @@ pub(crate) struct Instance {
 impl Instance {
     pub(crate) fn new(validate: bool) -> Result<Self> {
         let entry = LOADER.as_ref().map_err(Error::clone)?;
-        let turn = TURN.lock();
         let offers = |layer, name| {
             // SAFETY: `layer` is a C string or nothing.
             let all = unsafe { entry.enumerate_instance_extension_properties(layer) };
@@ -78,7 +75,6 @@ impl Instance {
         // SAFETY: all that `info` points to is alive.
         let raw =
             unsafe { entry.create_instance(&info.enabled_extension_names(&extensions), None) };
-        drop(turn);
         let raw = raw.map_err(|code| match code {
             vk::Result::ERROR_LAYER_NOT_PRESENT => {
                 no_device("the validation layer is not installed")
@@ -122,7 +118,6 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        let _turn = TURN.lock();
         // SAFETY: a `Device` owns its instance, and is destroyed before it.
         unsafe {
             if let Some((utils, messenger)) = &self.messenger {

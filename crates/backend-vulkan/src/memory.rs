@@ -9,6 +9,7 @@ use gpu_allocator::vulkan::{
 use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
 use parking_lot::Mutex;
 use tercet_core::{Error, ErrorKind, Result};
+use tercet_gpu::driver::Turn;
 
 use crate::device::Device;
 use crate::error::{NAME, failed};
@@ -17,6 +18,8 @@ pub(crate) struct Heap {
     allocator: Mutex<Allocator>,
     /// After the allocator, which needs it until it is dropped.
     pub(crate) device: Arc<Device>,
+    /// Taken when the heap, the device's last owner, is dropped. As the last field, it outlasts both.
+    closing: Turn,
 }
 
 impl Heap {
@@ -34,7 +37,13 @@ impl Heap {
             allocation_sizes,
         });
         let allocator = allocator.map_err(|error| Error::new(ErrorKind::Device, NAME, error))?;
-        Ok(Arc::new(Self { allocator: Mutex::new(allocator), device }))
+        Ok(Arc::new(Self { allocator: Mutex::new(allocator), device, closing: Turn::None }))
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.closing = Turn::alone();
     }
 }
 
@@ -92,6 +101,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        let _turn = Turn::shared();
         // SAFETY: the owner has waited for the GPU.
         unsafe { self.heap.device.raw.destroy_buffer(self.raw, None) };
         // This fails only for memory from another allocator.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use rustc_hash::FxHashMap;
 use tercet_core::Result;
-use tercet_gpu::driver::{PipelineId, Signature};
+use tercet_gpu::driver::{PipelineId, Signature, Turn};
 use tercet_shaders::SLOTS;
 
 use crate::device::Device;
@@ -52,6 +52,7 @@ impl Pipelines {
         signature: Signature,
         flags: vk::PipelineShaderStageCreateFlags,
     ) -> Result<PipelineId> {
+        let _turn = Turn::shared();
         let (layout, device) = (self.layout(signature)?, &self.device.raw);
         let info = vk::ShaderModuleCreateInfo::default().code(spirv);
         // SAFETY: the caller vouches for the SPIR-V.
@@ -114,6 +115,7 @@ impl Pipelines {
 
 impl Drop for Pipelines {
     fn drop(&mut self) {
+        let _turn = Turn::shared();
         let device = &self.device.raw;
         // SAFETY: the driver waits for the GPU before it drops its fields. Null handles are allowed.
         unsafe {

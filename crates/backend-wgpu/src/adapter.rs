@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use tercet_core::{DeviceInfo, Error, ErrorKind, Result};
 use tercet_gpu::Options;
-use tercet_gpu::driver::{Api, Capabilities, MatrixUnits, choose, describe};
+use tercet_gpu::driver::{Api, Capabilities, MatrixUnits, alone, choose, describe};
 use wgpu::{CooperativeScalarType, DeviceType, Features};
 
-use crate::{WgpuDriver, turn};
+use crate::WgpuDriver;
 
 /// What kernels on matrix units need.
 const UNIT_FEATURES: Features =
@@ -41,7 +41,7 @@ unsafe impl Api for WgpuDriver {
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         }
         // Outside a browser, wgpu does the work before it returns its future.
-        let request = turn::alone(|| adapter.request_device(&descriptor));
+        let request = alone(|| adapter.request_device(&descriptor));
         let (device, queue) = request.await.map_err(|error| {
             Error::new(ErrorKind::NoDevice, Self::NAME, format_args!("{}: {error}", info.name))
         })?;
@@ -69,7 +69,7 @@ async fn adapters() -> Vec<(DeviceInfo, wgpu::Adapter)> {
         let wishes = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
         instance.request_adapter(&wishes).await.into_iter().collect()
     } else {
-        turn::alone(|| instance.enumerate_adapters(*backends)).await
+        alone(|| instance.enumerate_adapters(*backends)).await
     };
     adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
         DeviceType::DiscreteGpu => 0,

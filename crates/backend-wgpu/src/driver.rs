@@ -10,13 +10,12 @@ use slab::Slab;
 use tercet_core::{BoxFuture, Error, ErrorKind, Kernel, Result};
 use tercet_gpu::driver::{
     Api, Batch, Bindings, BufferId, Clock, Driver, MAX_DISPATCHES, OnDone, PARAMS_SIZE, PipelineId,
-    Signature,
+    Signature, Turn,
 };
 use tercet_shaders::Variant;
 use wgpu::BufferUsages;
 
 use crate::pipeline::Pipeline;
-use crate::turn::Turn;
 use crate::verdicts::{Verdict, Verdicts};
 
 /// The driver behind [`Wgpu`](crate::Wgpu).

@@ -13,7 +13,6 @@ mod driver;
 mod pipeline;
 pub mod sharing;
 mod submit;
-mod turn;
 mod verdicts;
 
 pub use driver::WgpuDriver;

@@ -9,6 +9,7 @@ use tercet_shaders::{SLOTS, Variant};
 
 use crate::Options;
 pub use crate::capabilities::{Capabilities, MatrixUnits};
+pub use crate::turn::{Turn, alone};
 
 /// The most dispatches in a submitted batch.
 pub const MAX_DISPATCHES: usize = 64;

@@ -12,6 +12,7 @@ mod engine;
 mod gpu;
 pub mod plan;
 mod rules;
+mod turn;
 
 pub use engine::Counts;
 pub use gpu::{Gpu, Options};

@@ -44,6 +44,26 @@ fn threads_open_and_drop_devices_at_once() {
 }
 
 #[test]
+fn devices_are_dropped_while_others_compile_and_run() {
+    let work = |name: &str, kernels: usize| -> Result<()> {
+        let mut x = Tensor::zeros([64], DType::I32, &Device::open(name)?)?;
+        // Each length of chain is a kernel of its own.
+        for len in 1..=kernels {
+            x = (0..len).fold(x, |x, _| x + 1);
+            assert_eq!(x.to_vec::<i32>()?, [(len * (len + 1) / 2) as i32; 64]);
+        }
+        Ok(())
+    };
+    for name in &names() {
+        thread::scope(|scope| {
+            for index in 0..THREADS {
+                scope.spawn(move || work(name, 1 + index / 2).unwrap());
+            }
+        });
+    }
+}
+
+#[test]
 fn tensors_are_made_read_and_dropped_on_different_threads() -> Result<()> {
     for device in devices()? {
         let shared = &shared(&device)?;

@@ -1,6 +1,7 @@
 //! Keeps other threads out of the GPU's driver while a device is opened or closed.
 //!
-//! On NVIDIA's Vulkan driver, doing so beside calls on other wgpu devices can hang.
+//! On NVIDIA's Vulkan driver, doing so beside calls on other devices can hang, and two instances
+//! cannot be made at once. Both backends reach that driver, so they share one lock.
 
 use std::cell::Cell;
 
@@ -15,16 +16,18 @@ thread_local! {
 }
 
 /// The right to call the driver, until it is dropped on the thread that took it.
-pub(crate) enum Turn {
+pub enum Turn {
     /// Beside other threads that use their devices.
     Shared,
+    /// With no other thread in the driver.
     Alone,
     /// Within another turn, or not yet taken.
     None,
 }
 
 impl Turn {
-    pub(crate) fn shared() -> Self {
+    /// Waits for a turn to use a device.
+    pub fn shared() -> Self {
         if HAS_TURN.replace(true) {
             return Self::None;
         }
@@ -32,7 +35,8 @@ impl Turn {
         Self::Shared
     }
 
-    pub(crate) fn alone() -> Self {
+    /// Waits for a turn to list, open or close devices.
+    pub fn alone() -> Self {
         if HAS_TURN.replace(true) {
             return Self::None;
         }
@@ -55,7 +59,7 @@ impl Drop for Turn {
 }
 
 /// Runs `work` while no other thread uses a device.
-pub(crate) fn alone<T>(work: impl FnOnce() -> T) -> T {
+pub fn alone<T>(work: impl FnOnce() -> T) -> T {
     let _turn = Turn::alone();
     work()
 }
