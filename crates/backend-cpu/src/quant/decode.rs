@@ -1,6 +1,6 @@
 //! Decodes blocks of any quantised format, sixteen weights at a time.
 
-use fearless_simd::{SimdBase, SimdFloat, f32x16, u8x16};
+use fearless_simd::{SimdBase, SimdCvtFloat, SimdFloat, f32x16, i32x16, u8x16};
 use tercet_core::scheme::{Factor, Field, Levels, Scheme};
 use tercet_core::{DType, Quant, Result};
 
@@ -136,6 +136,17 @@ impl<'a, const Q: usize> Block<'a, Q> {
                 );
                 transmute_copy(&_mm512_permutexvar_ps(codes, transmute_copy(&table)))
             };
+        }
+        if let Scheme { low, high: None, levels: Levels::Biased(bias), .. } = Self::SCHEME
+            && S::f32s::LEN == 8
+        {
+            // AVX2 widens bytes as it loads them, far faster than it widens them in a register.
+            let ((byte, shift), mut wide) = (low.place(first), [0; PIECE]);
+            for (wide, &byte) in wide.iter_mut().zip(&self.body[byte..][..PIECE]) {
+                *wide = i32::from(byte);
+            }
+            let codes = (i32x16::from_slice(simd, &wide) >> shift as u32) & i32::from(low.mask());
+            return self.scaled(first, f32x16::float_from(codes - i32::from(bias)));
         }
         let (levels, mut wide) = (self.levels(simd, first), [0.0; PIECE]);
         for (wide, &level) in wide.iter_mut().zip(levels.as_slice()) {
