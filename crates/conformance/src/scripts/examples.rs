@@ -85,7 +85,10 @@ pub fn cases() -> Vec<Case> {
             }
             expect(&vector(U8, &[3., 17.], d)?.pow(2)?, U8, &[2], &[9., 33.])?;
             expect(&vector(I32, &[-3., 2048.], d)?.pow(3)?, I32, &[2], &[-27., 0.])
-        }),
+        })
+        .needs(F16)
+        .needs(BF16)
+        .needs(U8),
         Case::script("pointwise", "example: constants and positions", |d| {
             expect(&Tensor::full([5], -3, I64, d)?, I64, &[5], &[-3.; 5])?;
             expect(&Tensor::ones([5], Bool, d)?, Bool, &[5], &[1.; 5])?;
