@@ -16,10 +16,14 @@ thread_local! {
 }
 
 /// The right to call the driver, until it is dropped on the thread that took it.
+///
+/// Dropping a turn unlocks, so other crates cannot construct the variants that hold the lock.
 pub enum Turn {
     /// Beside other threads that use their devices.
+    #[non_exhaustive]
     Shared,
     /// With no other thread in the driver.
+    #[non_exhaustive]
     Alone,
     /// Within another turn, or not yet taken.
     None,
