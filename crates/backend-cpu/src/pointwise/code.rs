@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 use tercet_core::{Constant, DType, Program, ScalarOp, Value};
 
+use crate::operand::Operand;
 use crate::scalar::computed;
 
 /// The bytes in a register. A program's few live registers fit the first-level cache together.
@@ -20,6 +21,21 @@ pub(super) struct Operation {
     pub(super) from: DType,
     pub(super) to: DType,
     pub(super) operands: [Slot; 3],
+    /// Which operand has one value throughout, if any. A kernel need read only one element of it.
+    pub(super) uniform: Option<usize>,
+    /// Whether an `Add` or `Sub` of `f32` first multiplies its second operand by a third, which is
+    /// uniform. It rounds twice, as two passes would.
+    pub(super) scaled: bool,
+}
+
+impl Operation {
+    pub(super) fn new(op: ScalarOp, from: DType, to: DType) -> Self {
+        Self { op, from, to, operands: [0; 3], uniform: None, scaled: false }
+    }
+
+    fn reads(&self) -> &[Slot] {
+        &self.operands[..self.op.arity() + usize::from(self.scaled)]
+    }
 }
 
 /// A lowered program.
@@ -34,23 +50,29 @@ pub(crate) struct Code<'a> {
 }
 
 /// The slots that hold a value so far. They differ only for the half types.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Forms {
     stored: Option<Slot>,
     computed: Option<Slot>,
+    /// A varying `f32` and a uniform one, which are not multiplied until their product is needed.
+    factors: Option<[Slot; 2]>,
 }
 
 struct Lowering<'a> {
     code: Code<'a>,
     values: SmallVec<[Forms; 16]>,
+    /// Whether each slot has one value throughout.
+    uniform: SmallVec<[bool; 32]>,
 }
 
 impl<'a> Code<'a> {
     /// Code whose outputs are left in the type that they are computed in, unless `store` is set.
-    pub(crate) fn new(program: &'a Program, store: bool) -> Self {
+    pub(crate) fn new(program: &'a Program, inputs: &[Operand], store: bool) -> Self {
         let (operations, outputs, registers) = Default::default();
         let code = Self { program, operations, outputs, registers, tile: 0 };
-        let mut lowering = Lowering { code, values: SmallVec::new() };
+        let broadcast = |input: &Operand| input.layout().strides().iter().all(|&step| step == 0);
+        let uniform = inputs.iter().map(broadcast).chain(program.constants().iter().map(|_| true));
+        let mut lowering = Lowering { code, values: SmallVec::new(), uniform: uniform.collect() };
         lowering.lower(store);
         let mut code = lowering.code;
         let constants = program.constants().iter().map(|constant| computed(constant.dtype()));
@@ -66,6 +88,12 @@ impl<'a> Code<'a> {
         self.program.inputs().len() + self.program.constants().len()
     }
 
+    /// Whether nothing needs `input` once the operation that makes `result` has begun.
+    pub(super) fn is_spent(&self, input: Slot, result: Slot) -> bool {
+        let mut later = self.operations[result - self.first_result()..].iter();
+        !self.outputs.contains(&input) && later.all(|later| !later.reads().contains(&input))
+    }
+
     /// Results share registers where their lives allow, which keeps the working set small.
     fn assign_registers(&mut self) {
         let first = self.first_result();
@@ -75,7 +103,7 @@ impl<'a> Code<'a> {
             let register = busy.trailing_ones();
             busy |= 1 << register;
             self.registers.push(register as u8);
-            for slot in &operation.operands[..operation.op.arity()] {
+            for slot in operation.reads() {
                 let later = &self.operations[index + 1..];
                 let needed = *slot < first
                     || self.outputs.contains(slot)
@@ -99,20 +127,26 @@ impl Lowering<'_> {
             let from = values.last().map_or(to, |&value| computed(program.dtype(value)));
             let forms = if op == ScalarOp::Bitcast {
                 Self::stored(self.slot(values[0], true))
+            } else if let Some(sum) = self.scaled_sum(op, values) {
+                Self::computed(sum)
             } else {
                 let mut operands = [0; 3];
                 operands.iter_mut().zip(values).for_each(|(slot, &v)| *slot = self.slot(v, false));
+                let [a, b, _] = operands;
                 match op {
                     ScalarOp::Cast => {
-                        let wide = self.cast(operands[0], from, computed(to));
+                        let wide = self.cast(a, from, computed(to));
                         Self::stored(self.cast(wide, computed(to), to))
                     }
                     // A general power is not vectorised, and takes fifty times as long.
                     ScalarOp::Pow if let Some(power) = self.square_or_cube(values[1]) => {
-                        let times = |product, _| {
-                            self.emit(ScalarOp::Mul, from, from, [product, operands[0], 0])
-                        };
-                        Self::computed((1..power).fold(operands[0], times))
+                        let times =
+                            |product, _| self.emit(ScalarOp::Mul, from, from, [product, a, 0]);
+                        Self::computed((1..power).fold(a, times))
+                    }
+                    ScalarOp::Mul if to == DType::F32 && self.uniform[a] != self.uniform[b] => {
+                        let factors = Some(if self.uniform[b] { [a, b] } else { [b, a] });
+                        Forms { factors, ..Forms::default() }
                     }
                     _ => Self::computed(self.emit(op, from, computed(to), operands)),
                 }
@@ -130,6 +164,20 @@ impl Lowering<'_> {
         }
     }
 
+    /// Adds or subtracts in one pass, if a term is a product that is still to be multiplied.
+    fn scaled_sum(&mut self, op: ScalarOp, terms: &[Value]) -> Option<Slot> {
+        let factors = |term: usize| self.values[self.index(terms[term])].factors;
+        let (other, [varying, factor]) = match op {
+            ScalarOp::Add | ScalarOp::Sub if let Some(factors) = factors(1) => (terms[0], factors),
+            ScalarOp::Add => (terms[1], factors(0)?),
+            _ => return None,
+        };
+        let operands = [self.slot(other, false), varying, factor];
+        let sum =
+            Operation { operands, scaled: true, ..Operation::new(op, DType::F32, DType::F32) };
+        Some(self.push(sum))
+    }
+
     /// The exponent, if it is the constant 2 or 3.
     fn square_or_cube(&self, exponent: Value) -> Option<i64> {
         let Value::Constant(index) = exponent else { return None };
@@ -140,22 +188,28 @@ impl Lowering<'_> {
     }
 
     fn stored(slot: Slot) -> Forms {
-        Forms { stored: Some(slot), computed: None }
+        Forms { stored: Some(slot), ..Forms::default() }
     }
 
     fn computed(slot: Slot) -> Forms {
-        Forms { stored: None, computed: Some(slot) }
+        Forms { computed: Some(slot), ..Forms::default() }
+    }
+
+    fn index(&self, value: Value) -> usize {
+        match value {
+            Value::Input(i) => usize::from(i),
+            Value::Constant(i) => self.code.program.inputs().len() + usize::from(i),
+            Value::Result(i) => self.code.first_result() + usize::from(i),
+        }
     }
 
     /// The slot that holds `value` as it is stored or as it is computed, converted at first use.
     fn slot(&mut self, value: Value, stored: bool) -> Slot {
-        let dtype = self.code.program.dtype(value);
-        let index = match value {
-            Value::Input(i) => usize::from(i),
-            Value::Constant(i) => self.code.program.inputs().len() + usize::from(i),
-            Value::Result(i) => self.code.first_result() + usize::from(i),
-        };
+        let (dtype, index) = (self.code.program.dtype(value), self.index(value));
         let mut forms = self.values[index];
+        if let Some([a, b]) = forms.factors {
+            forms = Self::computed(self.emit(ScalarOp::Mul, dtype, dtype, [a, b, 0]));
+        }
         let (wanted, other, from, to) = match stored {
             true => (&mut forms.stored, forms.computed, computed(dtype), dtype),
             false => (&mut forms.computed, forms.stored, dtype, computed(dtype)),
@@ -171,7 +225,14 @@ impl Lowering<'_> {
     }
 
     fn emit(&mut self, op: ScalarOp, from: DType, to: DType, operands: [Slot; 3]) -> Slot {
-        self.code.operations.push(Operation { op, from, to, operands });
+        self.push(Operation { operands, ..Operation::new(op, from, to) })
+    }
+
+    fn push(&mut self, operation: Operation) -> Slot {
+        let is_uniform = |&slot: &Slot| self.uniform[slot];
+        let uniform = operation.reads().iter().position(is_uniform);
+        self.uniform.push(uniform.is_some() && operation.reads().iter().all(is_uniform));
+        self.code.operations.push(Operation { uniform, ..operation });
         self.code.first_result() + self.code.operations.len() - 1
     }
 }

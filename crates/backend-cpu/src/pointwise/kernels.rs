@@ -71,14 +71,19 @@ pub(super) unsafe fn apply(isa: Isa, operation: &Operation, call: Call) {
 pub(crate) fn convert_slice<A: Pod, B: Pod>(isa: Isa, from: (&[A], DType), to: (&mut [B], DType)) {
     let sizes = (from.1.size(), to.1.size()) == (size_of::<A>(), size_of::<B>());
     assert!(sizes && from.0.len() == to.0.len());
-    let operation = Operation { op: Cast, from: from.1, to: to.1, operands: [0; 3] };
+    let operation = Operation::new(Cast, from.1, to.1);
     let (out, operands) = (to.0.as_mut_ptr().cast(), [from.0.as_ptr().cast(); 3]);
     // SAFETY: the slices have the lengths and element sizes just checked, and cannot overlap.
     unsafe { apply(isa, &operation, Call { out, operands, start: 0, len: from.0.len() }) }
 }
 
-fn apply_at<S: Level>(simd: S, &Operation { op, from, to, .. }: &Operation, call: Call) {
+fn apply_at<S: Level>(simd: S, operation: &Operation, call: Call) {
+    let Operation { op, from, to, uniform, scaled, .. } = *operation;
     match op {
+        _ if scaled => scaled_sum(simd, op, uniform == Some(0), call),
+        Add | Sub | Mul | Div if let (DType::F32, Some(side)) = (from, uniform) => {
+            with_uniform(simd, op, side, call)
+        }
         Cast => cast(simd, from, to, call),
         Position => call.out().iter_mut().zip(call.start as i64..).for_each(|(out, i)| *out = i),
         Threefry => map!(simd, call, |a: u64, b: u64| -> u64 { math::threefry(a, b) }),
@@ -96,6 +101,34 @@ fn apply_at<S: Level>(simd: S, &Operation { op, from, to, .. }: &Operation, call
         _ if from == DType::F32 => single(simd, op, call),
         _ if from == DType::F64 => float(simd, op, from, call),
         _ => integer(simd, op, from, call),
+    }
+}
+
+/// Arithmetic whose operand `side` has one value. Tiles of a few such would fill the cache.
+fn with_uniform<S: Level>(simd: S, op: ScalarOp, side: usize, mut call: Call) {
+    type T = f32;
+    let same = call.operand::<T>(side)[0];
+    call.operands[0] = call.operands[1 - side];
+    match (op, side) {
+        (Add, _) => map!(simd, call, |a| a + same),
+        (Mul, _) => map!(simd, call, |a| a * same),
+        (Sub, 0) => map!(simd, call, |a| same - a),
+        (Sub, _) => map!(simd, call, |a| a - same),
+        (_, 0) => map!(simd, call, |a| same / a),
+        _ => map!(simd, call, |a| a / same),
+    }
+}
+
+/// `a + b * factor`, or the difference. The factor is uniform, and `a` may be.
+fn scaled_sum<S: Level>(simd: S, op: ScalarOp, uniform: bool, mut call: Call) {
+    type T = f32;
+    let factor = call.operand::<T>(2)[0] * if op == Sub { -1.0 } else { 1.0 };
+    if uniform {
+        let a = call.operand::<T>(0)[0];
+        call.operands[0] = call.operands[1];
+        map!(simd, call, |b| a + b * factor)
+    } else {
+        map!(simd, call, |a, b| a + b * factor)
     }
 }
 
@@ -317,8 +350,7 @@ mod tests {
         for (op, bound) in bounds {
             let exact: Vec<f64> = inputs.iter().map(|&x| library(op)(x.into(), 0.0)).collect();
             for (isa, level) in SimdLevel::ALL.map(Isa::detect) {
-                let operation =
-                    Operation { op, from: DType::F32, to: DType::F32, operands: [0; 3] };
+                let operation = Operation::new(op, DType::F32, DType::F32);
                 let (out, operands) = (results.as_mut_ptr().cast(), [inputs.as_ptr().cast(); 3]);
                 // SAFETY: both vectors hold `len` values of `f32`.
                 unsafe {

@@ -34,7 +34,12 @@ pub(crate) unsafe fn run(
     inputs: &[Operand],
     outputs: &[Operand],
 ) -> Result<()> {
-    let job = Job { isa: cx.isa, code: Code::new(program, true), inputs, outputs };
+    let code = Code::new(program, inputs, true);
+    let direct = Iterator::zip(outputs.iter(), &code.outputs).map(|(output, &slot)| {
+        let mut replaced = (0..inputs.len()).filter(|&input| inputs[input].shares_buffer(output));
+        slot >= code.first_result() && replaced.all(|input| code.is_spent(input, slot))
+    });
+    let job = Job { isa: cx.isa, direct: direct.collect(), code, inputs, outputs };
     match inputs.iter().find_map(Operand::transposed_axis) {
         Some(axis) => job.in_blocks(axis),
         None => job.in_order(),
@@ -98,6 +103,9 @@ struct Job<'a> {
     code: Code<'a>,
     inputs: &'a [Operand<'a>],
     outputs: &'a [Operand<'a>],
+    /// Whether each output is computed where it is stored. One that replaces an input which is
+    /// still needed waits in its register.
+    direct: SmallVec<[bool; Program::MAX_OUTPUTS]>,
 }
 
 impl Job<'_> {
@@ -230,12 +238,8 @@ impl Job<'_> {
                     None => unsafe { machine.gather(slot, input, start, len) },
                 }
             }
-            for ((output, &slot), run) in
-                outputs().filter(|((_, slot), _)| **slot >= self.code.first_result())
-            {
-                // An output that replaces an input waits in its register until all reading is done.
-                let in_place = self.inputs.iter().any(|input| input.shares_buffer(output));
-                machine.bind(slot, run.as_ref().filter(|_| !in_place).map(place));
+            for (((_, &slot), run), _) in outputs().zip(&self.direct).filter(|output| *output.1) {
+                machine.bind(slot, run.as_ref().map(place));
             }
             let mut requests = streams.iter().map(|stream| prefetch(place(stream), len * stream.1));
             // SAFETY: every input is bound, and results are bound only to this thread's elements.

@@ -40,7 +40,7 @@ impl<'a> Source<'a> {
                 copies.push(copy);
             }
         }
-        let code = Code::new(program, false);
+        let code = Code::new(program, &inputs, false);
         let is_stored = code.outputs[0] == 0 && inputs[0].layout().is_contiguous();
         Ok(Self { isa: cx.isa, code, inputs, count: shape.count(), is_stored, _copies: copies })
     }

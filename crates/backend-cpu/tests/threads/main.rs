@@ -4,6 +4,7 @@
 mod attention;
 mod conv;
 mod floats;
+mod programs;
 
 use tercet_backend_cpu::{Cpu, SimdLevel};
 use tercet_core::{
