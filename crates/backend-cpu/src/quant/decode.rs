@@ -72,10 +72,10 @@ type Parts<'a> = ((&'a [u8], &'a [u8]), (&'a f32, &'a f32));
 #[derive(Clone, Copy)]
 pub(super) struct Block<'a, const Q: usize> {
     pub(super) body: &'a [u8],
-    head: &'a [u8],
+    pub(super) head: &'a [u8],
     /// What each group's levels are multiplied by, and what is then added.
-    slopes: [f32; 16],
-    intercepts: [f32; 16],
+    pub(super) slopes: [f32; 16],
+    pub(super) intercepts: [f32; 16],
 }
 
 impl<'a> Blocks<'a> {
@@ -93,6 +93,39 @@ impl<'a> Blocks<'a> {
         bodies
             .zip(heads)
             .zip(self.factors[first..][..count].iter().zip(&self.seconds[first..][..count]))
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl<'a> Blocks<'a> {
+    /// How many whole blocks there are, if they are of this format.
+    #[inline(always)]
+    pub(super) fn count(&self, scheme: &Scheme) -> usize {
+        let packed = usize::min(self.bodies.len() / scheme.body, self.heads.len() / scheme.head);
+        packed.min(self.factors.len()).min(self.seconds.len())
+    }
+
+    /// The blocks after the first `count`.
+    pub(super) fn skip(self, scheme: &Scheme, count: usize) -> Self {
+        Self {
+            bodies: &self.bodies[count * scheme.body..],
+            heads: &self.heads[count * scheme.head..],
+            factors: &self.factors[count..],
+            seconds: &self.seconds[count..],
+        }
+    }
+
+    /// # Safety
+    /// `index` is under the [count](Blocks::count) for the format.
+    #[inline(always)]
+    pub(super) unsafe fn get<const Q: usize>(&self, index: usize) -> Block<'a, Q> {
+        let Scheme { body, head, .. } = Block::<Q>::SCHEME;
+        // SAFETY: the caller vouches for the block.
+        Block::new(unsafe {
+            let body = std::slice::from_raw_parts(self.bodies.as_ptr().add(index * body), body);
+            let head = std::slice::from_raw_parts(self.heads.as_ptr().add(index * head), head);
+            ((body, head), (self.factors.get_unchecked(index), self.seconds.get_unchecked(index)))
+        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! The ops on quantised weights. Weights are decoded in registers, and meet the vectors in `f32`.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod decode;
 
 use fearless_simd::{SimdBase, SimdFloat, f32x16};
@@ -7,6 +9,7 @@ use tercet_core::{DType, Quant, Result};
 
 use self::decode::{Block, Blocks, Factors, PIECE};
 use crate::Context;
+use crate::memory::Lease;
 use crate::operand::Operand;
 use crate::parallel;
 use crate::pointwise;
@@ -15,19 +18,24 @@ use crate::simd::{Isa, Level, STREAM_AHEAD, prefetch, vectorize, with_level};
 /// The weights whose products are summed in registers. It bounds the rounding error.
 const DEPTH: usize = 4096;
 
-/// Calls `$kernel`, compiled for the level of `$isa` and the format `$quant`.
-macro_rules! specialised {
-    ($isa:expr, $quant:expr, $kernel:ident $arguments:tt) => {
-        specialised!($isa, $quant, $kernel $arguments, 0 1 2 3 4 5 6 7 8 9 10 11 12)
+/// Evaluates `$body` with the constant `$Q` naming the place of `$quant` in [`Quant::ALL`].
+macro_rules! with_format {
+    ($quant:expr, $Q:ident => $body:expr) => {
+        with_format!($quant, $Q => $body, 0 1 2 3 4 5 6 7 8 9 10 11 12)
     };
-    ($isa:expr, $quant:expr, $kernel:ident $arguments:tt, $($index:literal)*) => {{
+    ($quant:expr, $Q:ident => $body:expr, $($index:literal)*) => {{
         const { assert!([$($index),*].len() == Quant::ALL.len()) };
-        with_level!($isa, simd => match $quant as usize {
-            $($index => vectorize!(simd, $kernel::<_, $index>(simd, $arguments)),)*
+        match $quant as usize {
+            $($index => {
+                const $Q: usize = $index;
+                $body
+            })*
             _ => unreachable!("every format is listed"),
-        })
+        }
     }};
 }
+#[cfg(target_arch = "x86_64")]
+use with_format;
 
 /// The bodies and the heads of `count` blocks from `first` on.
 fn slice<'a>(quant: Quant, weights: &'a [Operand], first: usize, count: usize) -> [&'a [u8]; 2] {
@@ -57,7 +65,7 @@ pub(crate) fn dequantize(
 
 fn expand(isa: Isa, quant: Quant, blocks: Blocks, out: &mut [f32]) {
     #[inline(always)]
-    fn kernel<S: Level, const Q: usize>(simd: S, (blocks, out): (Blocks, &mut [f32])) {
+    fn kernel<S: Level, const Q: usize>(simd: S, blocks: Blocks, out: &mut [f32]) {
         let len = Block::<Q>::SCHEME.len;
         for (parts, out) in blocks.parts::<Q>(0, out.len() / len).zip(out.chunks_exact_mut(len)) {
             let block = Block::<Q>::new(parts);
@@ -66,28 +74,54 @@ fn expand(isa: Isa, quant: Quant, blocks: Blocks, out: &mut [f32]) {
             }
         }
     }
-    specialised!(isa, quant, kernel(blocks, out))
+    with_level!(isa, simd => with_format!(quant, Q => {
+        vectorize!(simd, kernel::<_, Q>(simd, blocks, out))
+    }))
 }
 
 /// The inputs are the bodies, the heads and the vectors.
 pub(crate) fn matvec(cx: &Context, quant: Quant, inputs: &[Operand], out: &mut [u8]) -> Result<()> {
     let (scheme, isa, vectors) = (quant.scheme(), cx.isa, &inputs[2]);
     let (len, count) = (vectors.row().0, vectors.layout().count());
-    let mut wide = cx.memory.take::<f32>(count)?;
-    pointwise::convert(cx, vectors, DType::F32, bytemuck::cast_slice_mut(&mut wide))?;
-    let across = len / scheme.len;
+    let (across, rows) = (len / scheme.len, out.len() / vectors.dtype.size() / (count / len));
+    let copy;
+    let wide: &[f32] = if vectors.dtype == DType::F32 && vectors.layout().is_contiguous() {
+        vectors.elements()
+    } else {
+        copy = pointwise::packed(cx, vectors, DType::F32)?;
+        bytemuck::cast_slice(&copy)
+    };
+    let turn = parallel::streamed_rows(rows, len);
+    let (turn, batch, arranged) = match isa {
+        #[cfg(target_arch = "x86_64")]
+        Isa::Avx2(simd) => {
+            let mut arranged = cx.memory.take::<f32>(count)?;
+            avx2::arrange(simd, wide, &mut arranged);
+            (turn.next_multiple_of(avx2::MOST_ROWS), avx2::batch(len), Some(arranged))
+        }
+        _ => (turn, turn, None::<Lease<f32>>),
+    };
     cx.computing::<f32>(vectors.dtype, out, |out| {
-        let rows = out.len() / (count / len);
-        let (out, turn) = (parallel::Disjoint::new(out), parallel::streamed_rows(rows, len));
+        let out = parallel::Disjoint::new(out);
         parallel::share(rows, turn, &|chunks| {
-            let mut factors = Factors::new(turn * across)?;
+            let mut factors = Factors::new(batch * across)?;
             for chunk in chunks {
-                let bytes = slice(quant, inputs, chunk.start * across, chunk.len() * across);
-                let blocks = factors.of(isa, &scheme, bytes);
-                for (index, vector) in wide.chunks_exact(len).enumerate() {
-                    // SAFETY: each chunk of rows is handed out once.
-                    let out = unsafe { out.part(index * rows + chunk.start, chunk.len()) };
-                    multiply(isa, quant, blocks, vector, out);
+                for top in chunk.clone().step_by(batch) {
+                    let height = batch.min(chunk.end - top);
+                    let bytes = slice(quant, inputs, top * across, height * across);
+                    let blocks = factors.of(isa, &scheme, bytes);
+                    for (index, vector) in wide.chunks_exact(len).enumerate() {
+                        // SAFETY: each chunk of rows is handed out once.
+                        let out = unsafe { out.part(index * rows + top, height) };
+                        match (isa, &arranged) {
+                            #[cfg(target_arch = "x86_64")]
+                            (Isa::Avx2(simd), Some(arranged)) => {
+                                let arranged = &arranged[index * len..][..len];
+                                avx2::multiply(simd, quant, blocks, [vector, arranged], out)
+                            }
+                            _ => multiply(isa, quant, blocks, vector, out),
+                        }
+                    }
                 }
             }
             Ok(())
@@ -97,10 +131,7 @@ pub(crate) fn matvec(cx: &Context, quant: Quant, inputs: &[Operand], out: &mut [
 
 fn multiply(isa: Isa, quant: Quant, blocks: Blocks, vector: &[f32], out: &mut [f32]) {
     #[inline(always)]
-    fn kernel<S: Level, const Q: usize>(
-        simd: S,
-        (blocks, vector, out): (Blocks, &[f32], &mut [f32]),
-    ) {
+    fn kernel<S: Level, const Q: usize>(simd: S, blocks: Blocks, vector: &[f32], out: &mut [f32]) {
         let (len, size) = (Block::<Q>::SCHEME.len, Block::<Q>::SCHEME.body);
         let mut next = 0;
         for out in out {
@@ -124,5 +155,7 @@ fn multiply(isa: Isa, quant: Quant, blocks: Blocks, vector: &[f32], out: &mut [f
             }
         }
     }
-    specialised!(isa, quant, kernel(blocks, vector, out))
+    with_level!(isa, simd => with_format!(quant, Q => {
+        vectorize!(simd, kernel::<_, Q>(simd, blocks, vector, out))
+    }))
 }

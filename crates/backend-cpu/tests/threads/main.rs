@@ -5,6 +5,7 @@ mod attention;
 mod conv;
 mod floats;
 mod programs;
+mod quant;
 
 use tercet_backend_cpu::{Cpu, SimdLevel};
 use tercet_core::{

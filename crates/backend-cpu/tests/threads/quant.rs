@@ -1,0 +1,53 @@
+//! Products with quantised weights, against the same weights decoded.
+
+use fastrand::Rng;
+use tercet_backend_cpu::{Cpu, SimdLevel};
+use tercet_core::{Backend, DType, Quant, Result, Step};
+
+use crate::{empty, noise, read, view};
+
+/// Rows that make several turns, and no whole number of groups.
+const ROWS: usize = 203;
+const LEN: usize = 768;
+
+fn check_products(cpu: &Cpu, quant: Quant) -> Result<()> {
+    let (mut rng, blocks) = (Rng::with_seed(1), ROWS * LEN / quant.block_len());
+    // These bytes keep every factor small, whether it is an `f16` or a power of two.
+    let small = if quant == Quant::MXFP4 { 96..=112 } else { 0..=15 };
+    let body = quant.body().len();
+    let packed = [(body, 0..=255), (quant.block_size() - body, small)].map(|(size, range)| {
+        let bytes = Vec::from_iter((0..blocks * size).map(|_| rng.u8(range.clone())));
+        view(cpu, &bytes, &[bytes.len()])
+    });
+    let decoded = empty(cpu, DType::F32, &[ROWS, LEN]);
+    cpu.run(&[Step::dequantize(quant, packed.clone(), decoded.clone())?])?;
+    let weights = read::<f32>(cpu, &decoded);
+
+    // The second vector overflows where it meets a level that has not been scaled.
+    let mut values = Vec::from_iter(noise(2 * LEN).into_iter().map(|value| value - 0.5));
+    values[LEN + 37] = 1e37;
+    let [one, five] = [1, 5].map(|threads| {
+        let (vectors, out) = (view(cpu, &values, &[2, LEN]), empty(cpu, DType::F32, &[2, ROWS]));
+        let step = Step::quant_matvec(quant, packed.clone(), vectors, out.clone());
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| cpu.run(&[step.unwrap()])).unwrap();
+        read::<f32>(cpu, &out)
+    });
+    assert_eq!(one, five, "{quant} on {cpu:?}");
+    for (index, &got) in one.iter().enumerate() {
+        let terms = weights[index % ROWS * LEN..][..LEN].iter().zip(&values[index / ROWS * LEN..]);
+        let terms = terms.map(|(&weight, &value)| f64::from(weight) * f64::from(value));
+        let (sum, size) = terms.fold((0.0, 0.0), |(sum, size), x| (sum + x, size + x.abs()));
+        let close = (f64::from(got) - sum).abs() <= 8.0 * f64::from(f32::EPSILON) * size;
+        assert!(close, "{quant} on {cpu:?}: element {index} is {got}, not {sum}");
+    }
+    Ok(())
+}
+
+#[test]
+fn products_of_every_format() {
+    for level in [SimdLevel::Baseline, SimdLevel::Avx2, SimdLevel::Avx512] {
+        let cpu = Cpu::with_simd_limit(level);
+        Quant::ALL.iter().try_for_each(|&quant| check_products(&cpu, quant)).unwrap();
+    }
+}
