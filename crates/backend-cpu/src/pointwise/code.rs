@@ -10,7 +10,8 @@ use crate::scalar::computed;
 pub(super) const REGISTER: usize = 4096;
 
 /// Names a value: the inputs come first, then the constants, then one for each operation.
-pub(super) type Slot = usize;
+/// There are fewer than 128. Every step is lowered anew, so small types matter to small steps.
+pub(super) type Slot = u8;
 
 /// One pass over a tile. Half types appear only in casts to and from `f32`, and in copies, which
 /// are casts to the same type.
@@ -22,7 +23,7 @@ pub(super) struct Operation {
     pub(super) to: DType,
     pub(super) operands: [Slot; 3],
     /// Which operand has one value throughout, if any. A kernel need read only one element of it.
-    pub(super) uniform: Option<usize>,
+    pub(super) uniform: Option<u8>,
     /// Whether an `Add` or `Sub` of `f32` first multiplies its second operand by a third, which is
     /// uniform. It rounds twice, as two passes would.
     pub(super) scaled: bool,
@@ -61,8 +62,8 @@ struct Forms {
 struct Lowering<'a> {
     code: Code<'a>,
     values: SmallVec<[Forms; 16]>,
-    /// Whether each slot has one value throughout.
-    uniform: SmallVec<[bool; 32]>,
+    /// A bit for each slot that has one value throughout.
+    uniform: u128,
 }
 
 impl<'a> Code<'a> {
@@ -72,7 +73,8 @@ impl<'a> Code<'a> {
         let code = Self { program, operations, outputs, registers, tile: 0 };
         let broadcast = |input: &Operand| input.layout().strides().iter().all(|&step| step == 0);
         let uniform = inputs.iter().map(broadcast).chain(program.constants().iter().map(|_| true));
-        let mut lowering = Lowering { code, values: SmallVec::new(), uniform: uniform.collect() };
+        let uniform = uniform.rev().fold(0, |bits, bit| bits << 1 | u128::from(bit));
+        let mut lowering = Lowering { code, values: SmallVec::new(), uniform };
         lowering.lower(store);
         let mut code = lowering.code;
         let constants = program.constants().iter().map(|constant| computed(constant.dtype()));
@@ -85,19 +87,19 @@ impl<'a> Code<'a> {
 
     /// The slot of the first operation's result.
     pub(super) fn first_result(&self) -> Slot {
-        self.program.inputs().len() + self.program.constants().len()
+        (self.program.inputs().len() + self.program.constants().len()) as Slot
     }
 
     /// Whether nothing needs `input` once the operation that makes `result` has begun.
     pub(super) fn is_spent(&self, input: Slot, result: Slot) -> bool {
-        let mut later = self.operations[result - self.first_result()..].iter();
+        let mut later = self.operations[usize::from(result - self.first_result())..].iter();
         !self.outputs.contains(&input) && later.all(|later| !later.reads().contains(&input))
     }
 
     /// Results share registers where their lives allow, which keeps the working set small.
     fn assign_registers(&mut self) {
         let first = self.first_result();
-        self.registers.extend(0..first as u8);
+        self.registers.extend(0..first);
         let mut busy = (1u128 << first) - 1;
         for (index, operation) in self.operations.iter().enumerate() {
             let register = busy.trailing_ones();
@@ -109,7 +111,7 @@ impl<'a> Code<'a> {
                     || self.outputs.contains(slot)
                     || later.iter().any(|later| later.operands.contains(slot));
                 if !needed {
-                    busy &= !(1 << self.registers[*slot]);
+                    busy &= !(1 << self.registers[usize::from(*slot)]);
                 }
             }
         }
@@ -119,7 +121,7 @@ impl<'a> Code<'a> {
 impl Lowering<'_> {
     fn lower(&mut self, store: bool) {
         let program = self.code.program;
-        let inputs = program.inputs().len();
+        let inputs = program.inputs().len() as Slot;
         self.values.extend((0..inputs).map(Self::stored));
         self.values.extend((inputs..self.code.first_result()).map(Self::computed));
         for instruction in program.instructions() {
@@ -144,8 +146,10 @@ impl Lowering<'_> {
                             |product, _| self.emit(ScalarOp::Mul, from, from, [product, a, 0]);
                         Self::computed((1..power).fold(a, times))
                     }
-                    ScalarOp::Mul if to == DType::F32 && self.uniform[a] != self.uniform[b] => {
-                        let factors = Some(if self.uniform[b] { [a, b] } else { [b, a] });
+                    ScalarOp::Mul
+                        if to == DType::F32 && self.is_uniform(a) != self.is_uniform(b) =>
+                    {
+                        let factors = Some(if self.is_uniform(b) { [a, b] } else { [b, a] });
                         Forms { factors, ..Forms::default() }
                     }
                     _ => Self::computed(self.emit(op, from, computed(to), operands)),
@@ -199,8 +203,12 @@ impl Lowering<'_> {
         match value {
             Value::Input(i) => usize::from(i),
             Value::Constant(i) => self.code.program.inputs().len() + usize::from(i),
-            Value::Result(i) => self.code.first_result() + usize::from(i),
+            Value::Result(i) => usize::from(self.code.first_result() + i),
         }
+    }
+
+    fn is_uniform(&self, slot: Slot) -> bool {
+        self.uniform >> slot & 1 == 1
     }
 
     /// The slot that holds `value` as it is stored or as it is computed, converted at first use.
@@ -229,10 +237,12 @@ impl Lowering<'_> {
     }
 
     fn push(&mut self, operation: Operation) -> Slot {
-        let is_uniform = |&slot: &Slot| self.uniform[slot];
-        let uniform = operation.reads().iter().position(is_uniform);
-        self.uniform.push(uniform.is_some() && operation.reads().iter().all(is_uniform));
+        let slot = self.code.first_result() + self.code.operations.len() as Slot;
+        let is_uniform = |&slot: &Slot| self.is_uniform(slot);
+        let uniform = operation.reads().iter().position(is_uniform).map(|operand| operand as u8);
+        let all = uniform.is_some() && operation.reads().iter().all(is_uniform);
+        self.uniform |= u128::from(all) << slot;
         self.code.operations.push(Operation { uniform, ..operation });
-        self.code.first_result() + self.code.operations.len() - 1
+        slot
     }
 }

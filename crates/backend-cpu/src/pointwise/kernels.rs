@@ -82,7 +82,7 @@ fn apply_at<S: Level>(simd: S, operation: &Operation, call: Call) {
     match op {
         _ if scaled => scaled_sum(simd, op, uniform == Some(0), call),
         Add | Sub | Mul | Div if let (DType::F32, Some(side)) = (from, uniform) => {
-            with_uniform(simd, op, side, call)
+            with_uniform(simd, op, side.into(), call)
         }
         Cast => cast(simd, from, to, call),
         Position => call.out().iter_mut().zip(call.start as i64..).for_each(|(out, i)| *out = i),

@@ -40,22 +40,24 @@ impl<'a> Machine<'a> {
         }
         let (places, held, registers) = (SmallVec::new(), Default::default(), memory.as_mut_ptr());
         let mut machine = Self { isa, code, places, held, registers, _memory: memory };
-        machine.places = (0..code.registers.len()).map(|slot| machine.register(slot)).collect();
+        machine.places =
+            (0..code.registers.len() as Slot).map(|slot| machine.register(slot)).collect();
         Ok(machine)
     }
 
     fn register(&self, slot: Slot) -> *mut u8 {
-        self.registers.wrapping_add(usize::from(self.code.registers[slot]) * Self::PITCH)
+        self.registers
+            .wrapping_add(usize::from(self.code.registers[usize::from(slot)]) * Self::PITCH)
     }
 
     /// Makes `place`, or else its register, the home of `slot`'s next tile.
     pub(super) fn bind(&mut self, slot: Slot, place: Option<*mut u8>) {
-        self.places[slot] = place.unwrap_or_else(|| self.register(slot));
+        self.places[usize::from(slot)] = place.unwrap_or_else(|| self.register(slot));
     }
 
     /// Where `slot`'s tile lies.
     pub(super) fn place(&self, slot: Slot) -> *mut u8 {
-        self.places[slot]
+        self.places[usize::from(slot)]
     }
 
     /// Gathers the `len` elements of `input` from `start` into the register of `slot`.
@@ -65,10 +67,10 @@ impl<'a> Machine<'a> {
     pub(super) unsafe fn gather(&mut self, slot: Slot, input: &Operand, start: usize, len: usize) {
         self.bind(slot, None);
         let piece = Some(input.piece(start, len)).filter(|piece| piece.len() == len);
-        if piece.is_none() || piece != self.held[slot] {
+        if piece.is_none() || piece != self.held[usize::from(slot)] {
             // SAFETY: the positions exist, and a register holds a tile.
-            unsafe { input.load(self.isa, start, len, self.places[slot]) };
-            self.held[slot] = piece;
+            unsafe { input.load(self.isa, start, len, self.place(slot)) };
+            self.held[usize::from(slot)] = piece;
         }
     }
 
@@ -79,10 +81,10 @@ impl<'a> Machine<'a> {
     /// outside its register has that many to itself.
     #[inline]
     pub(super) unsafe fn run(&mut self, start: usize, len: usize, mut between: impl FnMut()) {
-        let results = &self.places[self.code.first_result()..];
+        let results = &self.places[self.code.first_result().into()..];
         for (operation, &out) in self.code.operations.iter().zip(results) {
             between();
-            let operands = operation.operands.map(|slot| self.places[slot].cast_const());
+            let operands = operation.operands.map(|slot| self.place(slot).cast_const());
             // SAFETY: programs are typed, and a result never shares a register with its operands.
             unsafe { kernels::apply(self.isa, operation, Call { out, operands, start, len }) };
         }

@@ -35,9 +35,9 @@ pub(crate) unsafe fn run(
     outputs: &[Operand],
 ) -> Result<()> {
     let code = Code::new(program, inputs, true);
-    let direct = Iterator::zip(outputs.iter(), &code.outputs).map(|(output, &slot)| {
-        let mut replaced = (0..inputs.len()).filter(|&input| inputs[input].shares_buffer(output));
-        slot >= code.first_result() && replaced.all(|input| code.is_spent(input, slot))
+    let direct = outputs.iter().zip(&code.outputs).map(|(output, &slot)| {
+        let mut replaced = (0..).zip(inputs).filter(|(_, input)| input.shares_buffer(output));
+        slot >= code.first_result() && replaced.all(|(input, _)| code.is_spent(input, slot))
     });
     let job = Job { isa: cx.isa, direct: direct.collect(), code, inputs, outputs };
     match inputs.iter().find_map(Operand::transposed_axis) {
@@ -231,7 +231,7 @@ impl Job<'_> {
         while line < lines {
             let (start, len) = (first + line * inner + done, pace.tile.min(count - done));
             let place = |&(grid, size): &(Grid, usize)| grid.skip(size, [line, done]).first;
-            for (slot, (input, run)) in self.inputs.iter().zip(input_runs).enumerate() {
+            for (slot, (input, run)) in (0..).zip(self.inputs.iter().zip(input_runs)) {
                 match run {
                     Some(run) => machine.bind(slot, Some(place(run))),
                     // SAFETY: the caller vouches for the positions.

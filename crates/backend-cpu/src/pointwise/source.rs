@@ -94,7 +94,7 @@ impl<'a, T: Pod> Reader<'a, T> {
         // SAFETY: the range was just checked, results stay in their registers, and the output's
         // place holds `len` values of `T` until the next read.
         unsafe {
-            for (slot, input) in inputs.iter().enumerate() {
+            for (slot, input) in (0..).zip(inputs) {
                 match input.adjacent(start, len) {
                     None => self.machine.gather(slot, input, start, len),
                     place => self.machine.bind(slot, place),
