@@ -78,14 +78,15 @@ impl<'a> Machine<'a> {
     ///
     /// # Safety
     /// They fit a tile. Every input is bound to that many elements, and any result that is bound
-    /// outside its register has that many to itself.
+    /// outside its register has that many to itself, or shares them with inputs that are
+    /// [spent](Code::is_spent).
     #[inline]
     pub(super) unsafe fn run(&mut self, start: usize, len: usize, mut between: impl FnMut()) {
         let results = &self.places[self.code.first_result().into()..];
         for (operation, &out) in self.code.operations.iter().zip(results) {
             between();
             let operands = operation.operands.map(|slot| self.place(slot).cast_const());
-            // SAFETY: programs are typed, and a result never shares a register with its operands.
+            // SAFETY: programs are typed, and a result never shares its place with its operands.
             unsafe { kernels::apply(self.isa, operation, Call { out, operands, start, len }) };
         }
     }

@@ -242,7 +242,8 @@ impl Job<'_> {
                 machine.bind(slot, run.as_ref().map(place));
             }
             let mut requests = streams.iter().map(|stream| prefetch(place(stream), len * stream.1));
-            // SAFETY: every input is bound, and results are bound only to this thread's elements.
+            // SAFETY: every input is bound. Results are bound only to this thread's elements, and
+            // to an input's only if it is spent.
             unsafe { machine.run(start, len, || _ = requests.next()) };
             requests.for_each(drop);
             for ((output, &slot), run) in outputs() {

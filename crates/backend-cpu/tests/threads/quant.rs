@@ -2,23 +2,30 @@
 
 use fastrand::Rng;
 use tercet_backend_cpu::{Cpu, SimdLevel};
+use tercet_core::scheme::Factor;
 use tercet_core::{Backend, DType, Quant, Result, Step};
 
 use crate::{empty, noise, read, view};
 
 /// Rows that make several turns, and no whole number of groups.
-const ROWS: usize = 203;
-const LEN: usize = 768;
+const ROWS: usize = 67;
+/// More than is summed in registers.
+const LEN: usize = 4352;
 
 fn check_products(cpu: &Cpu, quant: Quant) -> Result<()> {
     let (mut rng, blocks) = (Rng::with_seed(1), ROWS * LEN / quant.block_len());
-    // These bytes keep every factor small, whether it is an `f16` or a power of two.
-    let small = if quant == Quant::MXFP4 { 96..=112 } else { 0..=15 };
-    let body = quant.body().len();
-    let packed = [(body, 0..=255), (quant.block_size() - body, small)].map(|(size, range)| {
-        let bytes = Vec::from_iter((0..blocks * size).map(|_| rng.u8(range.clone())));
-        view(cpu, &bytes, &[bytes.len()])
-    });
+    let scheme = quant.scheme();
+    let [bodies, mut heads] = [scheme.body, scheme.head]
+        .map(|size| Vec::from_iter((0..blocks * size).map(|_| rng.u8(..))));
+    // Every factor is made small.
+    for head in heads.chunks_mut(scheme.head) {
+        match scheme.factor {
+            Factor::Half(at) if scheme.second => [1, 3].iter().for_each(|i| head[at + i] &= 0x8f),
+            Factor::Half(at) => head[at + 1] &= 0x8f,
+            Factor::Power => head[0] = 96 + head[0] % 16,
+        }
+    }
+    let packed = [bodies, heads].map(|bytes| view(cpu, &bytes, &[bytes.len()]));
     let decoded = empty(cpu, DType::F32, &[ROWS, LEN]);
     cpu.run(&[Step::dequantize(quant, packed.clone(), decoded.clone())?])?;
     let weights = read::<f32>(cpu, &decoded);
