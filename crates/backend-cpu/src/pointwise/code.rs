@@ -109,7 +109,7 @@ impl<'a> Code<'a> {
                 let later = &self.operations[index + 1..];
                 let needed = *slot < first
                     || self.outputs.contains(slot)
-                    || later.iter().any(|later| later.operands.contains(slot));
+                    || later.iter().any(|later| later.reads().contains(slot));
                 if !needed {
                     busy &= !(1 << self.registers[usize::from(*slot)]);
                 }

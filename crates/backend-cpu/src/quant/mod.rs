@@ -9,7 +9,6 @@ use tercet_core::{DType, Quant, Result};
 
 use self::decode::{Block, Blocks, Factors, PIECE};
 use crate::Context;
-use crate::memory::Lease;
 use crate::operand::Operand;
 use crate::parallel;
 use crate::pointwise;
@@ -79,11 +78,18 @@ fn expand(isa: Isa, quant: Quant, blocks: Blocks, out: &mut [f32]) {
     }))
 }
 
+/// What multiplies rows by the vectors.
+enum Kernel {
+    Portable,
+    /// It has the vectors in an order of its own.
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::Avx2, crate::memory::Lease<f32>),
+}
+
 /// The inputs are the bodies, the heads and the vectors.
 pub(crate) fn matvec(cx: &Context, quant: Quant, inputs: &[Operand], out: &mut [u8]) -> Result<()> {
     let (scheme, isa, vectors) = (quant.scheme(), cx.isa, &inputs[2]);
     let (len, count) = (vectors.row().0, vectors.layout().count());
-    let (across, rows) = (len / scheme.len, out.len() / vectors.dtype.size() / (count / len));
     let copy;
     let wide: &[f32] = if vectors.dtype == DType::F32 && vectors.layout().is_contiguous() {
         vectors.elements()
@@ -91,17 +97,19 @@ pub(crate) fn matvec(cx: &Context, quant: Quant, inputs: &[Operand], out: &mut [
         copy = pointwise::packed(cx, vectors, DType::F32)?;
         bytemuck::cast_slice(&copy)
     };
-    let turn = parallel::streamed_rows(rows, len);
-    let (turn, batch, arranged) = match isa {
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx2(simd) => {
-            let mut arranged = cx.memory.take::<f32>(count)?;
-            avx2::arrange(simd, wide, &mut arranged);
-            (turn.next_multiple_of(avx2::MOST_ROWS), avx2::batch(len), Some(arranged))
-        }
-        _ => (turn, turn, None::<Lease<f32>>),
-    };
     cx.computing::<f32>(vectors.dtype, out, |out| {
+        let (across, rows) = (len / scheme.len, out.len() / (count / len));
+        let turn = parallel::streamed_rows(rows, len);
+        let (kernel, turn, batch) = match isa {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(simd) => {
+                let mut arranged = cx.memory.take::<f32>(count)?;
+                avx2::arrange(simd, wide, &mut arranged);
+                let turn = turn.next_multiple_of(avx2::MOST_ROWS);
+                (Kernel::Avx2(simd, arranged), turn, avx2::batch(len))
+            }
+            _ => (Kernel::Portable, turn, turn),
+        };
         let out = parallel::Disjoint::new(out);
         parallel::share(rows, turn, &|chunks| {
             let mut factors = Factors::new(batch * across)?;
@@ -113,13 +121,13 @@ pub(crate) fn matvec(cx: &Context, quant: Quant, inputs: &[Operand], out: &mut [
                     for (index, vector) in wide.chunks_exact(len).enumerate() {
                         // SAFETY: each chunk of rows is handed out once.
                         let out = unsafe { out.part(index * rows + top, height) };
-                        match (isa, &arranged) {
+                        match &kernel {
+                            Kernel::Portable => multiply(isa, quant, blocks, vector, out),
                             #[cfg(target_arch = "x86_64")]
-                            (Isa::Avx2(simd), Some(arranged)) => {
+                            Kernel::Avx2(simd, arranged) => {
                                 let arranged = &arranged[index * len..][..len];
-                                avx2::multiply(simd, quant, blocks, [vector, arranged], out)
+                                avx2::multiply(*simd, quant, blocks, [vector, arranged], out)
                             }
-                            _ => multiply(isa, quant, blocks, vector, out),
                         }
                     }
                 }
