@@ -63,7 +63,7 @@ static INSTANCE: LazyLock<(wgpu::Instance, wgpu::Backends)> = LazyLock::new(|| {
 });
 
 async fn adapters() -> Vec<(DeviceInfo, wgpu::Adapter)> {
-    let (instance, backends) = &*INSTANCE;
+    let (instance, backends) = alone(|| &*INSTANCE);
     let mut adapters = if cfg!(target_family = "wasm") {
         let power_preference = wgpu::PowerPreference::HighPerformance;
         let wishes = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };

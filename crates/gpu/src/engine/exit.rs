@@ -18,13 +18,20 @@ use super::State;
 /// How long to wait for a thread that is inside a driver, or for work. After a fork, neither ends.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-static OPEN: Mutex<Vec<Weak<Mutex<State>>>> = Mutex::new(Vec::new());
+struct Watched {
+    state: Weak<Mutex<State>>,
+    /// It outlasts `state` while a thread is dropping the device.
+    unclosed: Weak<()>,
+}
+
+static OPEN: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
 
 /// Makes this device fail, and leave its driver alone, once the process has begun to exit.
 pub(super) fn watch(state: &Arc<Mutex<State>>) {
+    let unclosed = Arc::downgrade(&state.lock()._unclosed);
     let mut open = OPEN.lock();
-    open.retain(|state| state.strong_count() > 0);
-    open.push(Arc::downgrade(state));
+    open.retain(|watched| watched.unclosed.strong_count() > 0);
+    open.push(Watched { state: Arc::downgrade(state), unclosed });
     // Every time, as opening may have loaded a driver.
     go_first();
 }
@@ -37,19 +44,28 @@ pub(super) fn go_first() {
 
 extern "C" fn close() {
     let Some(mut open) = OPEN.try_lock_for(PATIENCE) else { return };
-    for state in open.drain(..).filter_map(|state| state.upgrade()) {
+    for Watched { state, unclosed } in open.drain(..) {
+        let Some(state) = state.upgrade() else {
+            wait_while(|| unclosed.strong_count() > 0);
+            continue;
+        };
         if let Some(mut state) = state.try_lock_for(PATIENCE) {
-            let (queue, deadline) = (&mut state.queue, Instant::now() + PATIENCE);
-            while queue.is_software
-                && queue.health().is_ok()
-                && queue.driver.wait(usize::MAX).is_ok_and(|unfinished| unfinished > 0)
-                && Instant::now() < deadline
-            {
-                thread::sleep(Duration::from_millis(1));
-            }
+            let queue = &mut state.queue;
+            wait_while(|| {
+                queue.is_software
+                    && queue.health().is_ok()
+                    && queue.driver.wait(usize::MAX).is_ok_and(|unfinished| unfinished > 0)
+            });
             queue.fail(&Error::new(ErrorKind::Device, "exit", "the process is exiting"));
         }
         // To drop it would call the driver too.
         mem::forget(state);
+    }
+}
+
+fn wait_while(mut busy: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while busy() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(1));
     }
 }

@@ -74,6 +74,8 @@ struct State {
     pipelines: FxHashMap<Variant, PipelineId>,
     /// Those of users' kernels, by the kernel's id.
     custom: FxHashMap<(u64, Signature), PipelineId>,
+    /// It is dropped last, so the driver is closed when it is gone.
+    _unclosed: Arc<()>,
 }
 
 /// Refuses a blocking call in a browser, where it would hang.
@@ -91,9 +93,10 @@ impl Engine {
     ) -> Result<Self> {
         let memory = Memory::new(info.max_buffer_size);
         let returns = memory.returns();
-        let (courier, pipelines, custom) = Default::default();
+        let (courier, pipelines, custom, _unclosed) = Default::default();
         let queue = Queue::new(driver, memory.lent(), info.kind == DeviceKind::SoftwareGpu)?;
-        let state = Arc::new(Mutex::new(State { queue, memory, courier, pipelines, custom }));
+        let state = State { queue, memory, courier, pipelines, custom, _unclosed };
+        let state = Arc::new(Mutex::new(state));
         #[cfg(unix)]
         exit::watch(&state);
         Ok(Self { info, capabilities, returns, state })

@@ -32,7 +32,7 @@ pub fn succeeds(child: &mut Command) {
 fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
     let Some(task) = task() else {
         for name in names() {
-            let endings = ["drop", "leak", "exit", "thread"].iter().cycle().take(100);
+            let endings = ["drop", "leak", "exit", "closing", "thread"].iter().cycle().take(100);
             let mut children = Vec::from_iter(endings.map(|end| child(&format!("{end} {name}"))));
             // Without its cache, Mesa is still compiling when they exit.
             for child in &mut children[..20] {
@@ -52,6 +52,7 @@ fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
         "drop" => drop(x),
         "leak" => std::mem::forget(x),
         "exit" => std::process::exit(0),
+        "closing" => drop(std::thread::spawn(move || drop(x))),
         _ => drop(std::thread::spawn(move || while busy(&x).is_ok() {})),
     }
     Ok(())

@@ -28,9 +28,11 @@ fn check(sums: &Tensor, added: usize) -> Result<()> {
 
 #[test]
 fn threads_open_and_drop_devices_at_once() {
-    for name in &names() {
-        thread::scope(|scope| {
-            for added in 0..THREADS {
+    let names = names();
+    thread::scope(|scope| {
+        // The GPU backends can share a driver, so their threads overlap too.
+        for added in 0..THREADS {
+            for name in &names {
                 scope.spawn(move || {
                     let device = Device::open(name).unwrap();
                     // Most drop theirs at once, while others are still being opened.
@@ -39,8 +41,8 @@ fn threads_open_and_drop_devices_at_once() {
                     }
                 });
             }
-        });
-    }
+        }
+    });
 }
 
 #[test]
