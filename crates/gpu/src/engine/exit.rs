@@ -1,22 +1,28 @@
 //! Keeps threads out of the drivers while the process exits.
 //!
 //! A driver frees its state in exit handlers, while the courier and the program's other threads
-//! still run. Handlers run latest first, so the one here comes before the driver's.
+//! still run. Handlers run latest first, so the one here comes before the driver's. A driver's
+//! compiler may add more when it first runs, after which ours is added again.
 //!
 //! A software driver also compiles and runs kernels on threads of this process, so its work must
-//! end first. Its compiler adds exit handlers when it first runs, after which ours is added again.
+//! end first.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::{mem, process, thread};
 
 use parking_lot::Mutex;
 use tercet_core::{Error, ErrorKind};
 
 use super::State;
 
-/// How long to wait for a thread that is inside a driver, or for work. After a fork, neither ends.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long to wait for a thread that is inside a driver, or for work. To give up risks a crash or
+/// a hang, and a GPU that other processes keep busy is slow to answer.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The process that opened the devices. A fork of it has none of its threads to wait for.
+static OWNER: AtomicU32 = AtomicU32::new(0);
 
 struct Watched {
     state: Weak<Mutex<State>>,
@@ -32,6 +38,7 @@ pub(super) fn watch(state: &Arc<Mutex<State>>) {
     let mut open = OPEN.lock();
     open.retain(|watched| watched.unclosed.strong_count() > 0);
     open.push(Watched { state: Arc::downgrade(state), unclosed });
+    OWNER.store(process::id(), Ordering::Relaxed);
     // Every time, as opening may have loaded a driver.
     go_first();
 }
@@ -43,6 +50,9 @@ pub(super) fn go_first() {
 }
 
 extern "C" fn close() {
+    if OWNER.load(Ordering::Relaxed) != process::id() {
+        return;
+    }
     let Some(mut open) = OPEN.try_lock_for(PATIENCE) else { return };
     for Watched { state, unclosed } in open.drain(..) {
         let Some(state) = state.upgrade() else {

@@ -256,8 +256,10 @@ impl Queue {
             _ => Error::new(ErrorKind::Device, "queued work was lost", error),
         };
         result.map_err(lost).inspect_err(|error| self.fail(error))?;
-        if has_first_kernel && self.is_software {
-            self.wait(0)?;
+        if has_first_kernel {
+            if self.is_software {
+                self.wait(0)?;
+            }
             #[cfg(unix)]
             super::exit::go_first();
         }

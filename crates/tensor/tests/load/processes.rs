@@ -1,7 +1,8 @@
 //! How programs start and end. Each test runs again in children, which have a task.
 
-use std::env;
 use std::process::Command;
+use std::time::Duration;
+use std::{env, thread};
 
 use rayon::prelude::*;
 use tercet::{DType, Device, Result, Tensor};
@@ -18,7 +19,7 @@ pub fn task() -> Option<String> {
 /// A process that runs only the calling test.
 pub fn child(task: &str) -> Command {
     let mut child = Command::new(env::current_exe().unwrap());
-    child.args(["--exact", std::thread::current().name().unwrap()]).env(TASK, task);
+    child.args(["--exact", thread::current().name().unwrap()]).env(TASK, task);
     child
 }
 
@@ -44,6 +45,11 @@ fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
         }
         return Ok(());
     };
+    // A hang then fails the test, which names the ending.
+    thread::spawn(|| {
+        thread::sleep(Duration::from_secs(120));
+        std::process::abort()
+    });
     let (ending, name) = task.split_once(' ').unwrap();
     let x = Tensor::ones([1 << 16], DType::F32, &Device::open(name)?)?;
     let busy = |x: &Tensor| (0..20).try_for_each(|_| x.try_add(1.0)?.submit());
@@ -52,9 +58,37 @@ fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
         "drop" => drop(x),
         "leak" => std::mem::forget(x),
         "exit" => std::process::exit(0),
-        "closing" => drop(std::thread::spawn(move || drop(x))),
-        _ => drop(std::thread::spawn(move || while busy(&x).is_ok() {})),
+        "closing" => drop(thread::spawn(move || drop(x))),
+        _ => drop(thread::spawn(move || while busy(&x).is_ok() {})),
     }
+    Ok(())
+}
+
+#[cfg(unix)]
+#[test]
+fn exit_waits_for_a_gpu_that_is_slow_to_close() -> Result<()> {
+    struct Slow(std::sync::mpsc::Sender<()>);
+    impl Drop for Slow {
+        fn drop(&mut self) {
+            self.0.send(()).unwrap();
+            thread::sleep(Duration::from_secs(3));
+            // Unlike `println!`, this is not captured.
+            std::io::Write::write_all(&mut std::io::stdout(), b"closed\n").unwrap();
+        }
+    }
+    let Some(name) = task() else {
+        for name in names().iter().filter(|name| *name != "cpu") {
+            let output = child(name).output().unwrap();
+            let closed = String::from_utf8_lossy(&output.stdout).contains("closed\n");
+            assert!(output.status.success() && closed, "{name}: {output:?}");
+        }
+        return Ok(());
+    };
+    let ((device, trap), (closing, begun)) =
+        (crate::trapped::open(&name)?, std::sync::mpsc::channel());
+    trap.leave(Slow(closing));
+    thread::spawn(move || drop(device));
+    begun.recv().unwrap();
     Ok(())
 }
 

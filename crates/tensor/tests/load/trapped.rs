@@ -8,11 +8,16 @@ use tercet::{Backend, Cpu, Device, DeviceInfo, Error, ErrorKind, MemoryStats, Re
 
 /// A kind of failure, and the calls that are let through before all that can fail so do.
 #[derive(Clone, Default)]
-pub struct Trap(Arc<Mutex<Option<(ErrorKind, usize)>>>);
+pub struct Trap(Arc<Mutex<Option<(ErrorKind, usize)>>>, Arc<Mutex<Option<Box<dyn Send>>>>);
 
 impl Trap {
     pub fn set(&self, fault: Option<(ErrorKind, usize)>) {
         *self.0.lock() = fault;
+    }
+
+    /// Leaves `value` to be dropped with the device.
+    pub fn leave(self, value: impl Send + 'static) {
+        *self.1.lock() = Some(Box::new(value));
     }
 
     fn pass(&self, kind: ErrorKind) -> Result<()> {
