@@ -80,12 +80,17 @@ pub fn cases() -> Vec<Case> {
         }),
         Case::script("errors", "a tensor too large for the device", |d| {
             let limit = d.info().max_buffer_size;
-            let len = (limit / 4 + 1024).min(usize::MAX >> 6);
+            let len = (limit as u64 / 4 + 1024).min(1 << 58) as usize;
             let one = vector(F32, &[1.], d)?;
-            let result = one.broadcast_to([len])?.contiguous().and_then(|x| x.submit());
-            // A device with no limit of its own runs out of memory instead.
-            let kind = if 4 * len > limit { Limit } else { ErrorKind::OutOfMemory };
-            refuses(result, kind, &[&(4 * len).to_string()])?;
+            let result = one.broadcast_to([len]).and_then(|x| x.contiguous()?.submit());
+            let (kind, named) = match len {
+                // With 32-bit addresses, the limit on a shape can come first.
+                _ if len > isize::MAX as usize / 8 => (Limit, len),
+                _ if 4 * len > limit => (Limit, 4 * len),
+                // A device with no limit of its own runs out of memory instead.
+                _ => (ErrorKind::OutOfMemory, 4 * len),
+            };
+            refuses(result, kind, &[&named.to_string()])?;
             expect(&one.try_add(1.0)?, F32, &[1], &[2.])
         }),
     ];
