@@ -23,10 +23,12 @@ pub fn child(task: &str) -> Command {
     child
 }
 
-pub fn succeeds(child: &mut Command) {
+/// Returns what the child printed.
+pub fn succeeds(child: &mut Command) -> String {
     let output = child.output().unwrap();
-    let ran = String::from_utf8_lossy(&output.stdout).contains("running 1 test");
-    assert!(output.status.success() && ran, "{child:?}: {output:?}");
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(output.status.success() && printed.contains("running 1 test"), "{child:?}: {output:?}");
+    printed
 }
 
 #[test]
@@ -41,7 +43,7 @@ fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
             }
             // On threads of their own, as other tests need the global pool.
             let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
-            pool.install(|| children.par_iter_mut().for_each(succeeds));
+            pool.install(|| children.par_iter_mut().for_each(|child| _ = succeeds(child)));
         }
         return Ok(());
     };
@@ -78,9 +80,8 @@ fn exit_waits_for_a_gpu_that_is_slow_to_close() -> Result<()> {
     }
     let Some(name) = task() else {
         for name in names().iter().filter(|name| *name != "cpu") {
-            let output = child(name).output().unwrap();
-            let closed = String::from_utf8_lossy(&output.stdout).contains("closed\n");
-            assert!(output.status.success() && closed, "{name}: {output:?}");
+            let printed = succeeds(&mut child(name));
+            assert!(printed.contains("closed\n"), "{name}: {printed}");
         }
         return Ok(());
     };
