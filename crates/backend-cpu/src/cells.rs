@@ -1,7 +1,8 @@
-//! How work along an axis is cut up. The cuts affect rounding, so they depend only on the extent.
+//! How work along an axis is cut up. Parts affect rounding, so they depend only on the extent.
 
 use tercet_core::{Extent, Result};
 
+use crate::join::LANES;
 use crate::parallel;
 use crate::pointwise::Reader;
 
@@ -34,6 +35,8 @@ pub(crate) struct Cell {
 impl Cells {
     /// The most columns in a band, whose running results stay in the first-level cache.
     pub(crate) const BAND: usize = 4096;
+    /// The fewest columns that a band is narrowed to. Shorter rows would not stream from memory.
+    const NARROWEST: usize = 512;
     /// The most values that are joined one after another. It bounds the rounding error.
     const RUN: usize = 128;
     /// The elements in a part of a narrow block.
@@ -64,15 +67,31 @@ impl Cells {
         self.extent.outer * self.parts * self.extent.inner
     }
 
+    /// The columns in a band. With few cells, threads would idle or wait for the slowest, so bands
+    /// are then narrower. Columns are independent, and their results stay the same.
+    fn band(&self) -> usize {
+        let Extent { outer, inner, .. } = self.extent;
+        let mut band = Self::BAND.min(inner);
+        // Small work does not ask for the number of threads, as that starts the pool.
+        while band >= 2 * Self::NARROWEST
+            && self.rows * band >= parallel::GRAIN
+            && outer * self.parts * inner.div_ceil(band) < 4 * parallel::threads()
+        {
+            band = band.div_ceil(2).next_multiple_of(LANES);
+        }
+        band
+    }
+
     /// Calls `work` on some threads, each with its share of the cells.
     pub(crate) fn share(
         &self,
         work: &(dyn Fn(&mut dyn Iterator<Item = Cell>) -> Result<()> + Sync),
     ) -> Result<()> {
         let Extent { outer, len, inner } = self.extent;
-        let bands = inner.div_ceil(Self::BAND);
+        let band = self.band();
+        let bands = inner.div_ceil(band);
         let cell = |index: usize| {
-            let (part, column) = (index / bands, index % bands * Self::BAND);
+            let (part, column) = (index / bands, index % bands * band);
             let (block, row) = (part / self.parts, part % self.parts * self.rows);
             Cell {
                 start: (block * len + row) * inner + column,
@@ -80,11 +99,12 @@ impl Cells {
                 row,
                 column,
                 rows: self.rows.min(len - row),
-                columns: Self::BAND.min(inner - column),
+                columns: band.min(inner - column),
                 result: part * inner + column,
             }
         };
-        let grain = parallel::grain(self.rows * inner.min(Self::BAND));
+        let narrowed = band < inner.min(Self::BAND);
+        let grain = if narrowed { 1 } else { parallel::grain(self.rows * band) };
         parallel::share(outer * self.parts * bands, grain, &|chunks| {
             work(&mut chunks.flatten().map(cell))
         })
