@@ -1,6 +1,7 @@
 //! The loader, the instance, and the validation layer.
 
 use std::ffi::{CStr, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use ash::{ext, khr, vk};
@@ -16,6 +17,10 @@ static LOADER: LazyLock<Result<ash::Entry>> = LazyLock::new(|| {
     unsafe { ash::Entry::load() }
         .map_err(|error| no_device(format_args!("no Vulkan loader: {error}")))
 });
+
+/// Whether an instance has been left undestroyed. The loader unloads the drivers with the last one,
+/// and a thread that had used NVIDIA's would then crash as it ends.
+static ONE_IS_KEPT: AtomicBool = AtomicBool::new(false);
 
 /// It is made and dropped only during a [turn alone](tercet_gpu::driver::Turn::alone).
 pub(crate) struct Instance {
@@ -123,7 +128,9 @@ impl Drop for Instance {
             if let Some((utils, messenger)) = &self.messenger {
                 utils.destroy_debug_utils_messenger(*messenger, None);
             }
-            self.raw.destroy_instance(None);
+            if ONE_IS_KEPT.swap(true, Ordering::Relaxed) {
+                self.raw.destroy_instance(None);
+            }
         }
     }
 }

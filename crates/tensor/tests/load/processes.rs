@@ -66,6 +66,21 @@ fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
     Ok(())
 }
 
+/// In a child, as other tests' devices would keep the driver loaded.
+#[test]
+fn a_thread_outlives_the_only_device_that_it_used() -> Result<()> {
+    let Some(name) = task() else {
+        names().iter().for_each(|name| _ = succeeds(&mut child(name)));
+        return Ok(());
+    };
+    for _ in 0..2 {
+        let x = Tensor::ones([3], DType::F32, &Device::open(&name)?)?;
+        assert_eq!(x.sum_all()?.item::<f32>()?, 3.0);
+        thread::spawn(move || drop(x)).join().unwrap();
+    }
+    Ok(())
+}
+
 #[cfg(unix)]
 #[test]
 fn exit_waits_for_a_gpu_that_is_slow_to_close() -> Result<()> {
