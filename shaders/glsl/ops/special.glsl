@@ -6,7 +6,9 @@
 float small_erf(float a) {
     float z = a * a;
     float tail = fma(z, fma(z, fma(z, 7.87587511e-5, -8.0168643e-4), 5.18908743e-3), -0.026854212);
-    return fma(a, fma(z, fma(z, fma(z, tail, 0.112835947), -0.376126267), 0.128379167), a);
+    float excess = fma(z, fma(z, fma(z, tail, 0.112835947), -0.376126267), 0.128379167);
+    // Where `fma` is two operations, a subnormal product may be lost between them.
+    return z == 0.0 ? a * 1.12837917 : fma(a, excess, a);
 }
 
 // erfc(|a|) for |a| from 1/2, through erfc(x) e^(x^2) (1 + 2x), which varies little.

@@ -6,7 +6,9 @@
 fn small_erf(a: f32) -> f32 {
     let z = a * a;
     let tail = fma(z, fma(z, fma(z, 7.87587511e-5, -8.0168643e-4), 5.18908743e-3), -0.026854212);
-    return fma(a, fma(z, fma(z, fma(z, tail, 0.112835947), -0.376126267), 0.128379167), a);
+    let excess = fma(z, fma(z, fma(z, tail, 0.112835947), -0.376126267), 0.128379167);
+    // Where `fma` is two operations, a subnormal product may be lost between them.
+    return select(fma(a, excess, a), a * 1.12837917, z == 0.0);
 }
 
 // erfc(|a|) for |a| from 1/2, through erfc(x) e^(x^2) (1 + 2x), which varies little.
