@@ -6,9 +6,11 @@ import init, { conformance, kernels } from "./checks.js";
 for (const kind of ["say", "progress", "abandon"]) self[kind] = (line) => postMessage([kind, line]);
 
 onunhandledrejection = ({ reason }) => abandon(reason?.stack ?? String(reason));
-onmessage = async ({ data: { check, filter, pass, sample } }) => {
+onmessage = async ({ data: { check, filter, pass, sample, part, parts } }) => {
   if (!(sample >= 1)) throw new Error(`cannot take one case in ${sample}`);
+  if (!(1 <= part && +part <= +parts)) throw new Error(`there is no part ${part} of ${parts}`);
   await init();
-  const run = check === "kernels" ? kernels(+sample) : conformance(check, filter, pass, +sample);
+  const run =
+    check === "kernels" ? kernels(+sample) : conformance(check, filter, pass, +sample, +part, +parts);
   postMessage(["end", await run]);
 };

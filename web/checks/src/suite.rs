@@ -11,10 +11,21 @@ use wasm_bindgen::prelude::*;
 use crate::suspending::{Suspending, block_on};
 use crate::{progress, say};
 
+/// Neighbouring cases share kernels, so they are dealt to the parts in runs.
+const RUN: usize = 8;
+
 /// Runs one in `sample` of the cases whose names contain `filter`, on `cpu` or `wgpu`, in the
-/// passes whose names contain `pass`. Returns whether some ran and none failed.
+/// passes whose names contain `pass`. They are dealt into `parts`, of which only `part` runs.
+/// Returns whether some ran and none failed.
 #[wasm_bindgen(jspi)]
-pub fn conformance(device: &str, filter: &str, pass: &str, sample: usize) -> Result<bool, JsError> {
+pub fn conformance(
+    device: &str,
+    filter: &str,
+    pass: &str,
+    sample: usize,
+    part: usize,
+    parts: usize,
+) -> Result<bool, JsError> {
     let passes = match device {
         "cpu" => || Ok(vec![("cpu".into(), Pass::new("cpu", Cpu::new(), Scope::All))]),
         "wgpu" => gpu_passes,
@@ -26,11 +37,14 @@ pub fn conformance(device: &str, filter: &str, pass: &str, sample: usize) -> Res
     let threaded = matching - suite.names().count();
     // Unlike `Pass::sampled`, this thins out the cases that are written in full too.
     let index = Cell::new(0usize);
-    let suite = suite.filter(|_| index.replace(index.get() + 1).is_multiple_of(sample));
+    let suite = suite.filter(|_| {
+        let index = index.replace(index.get() + 1);
+        index.is_multiple_of(sample) && index / sample / RUN % parts + 1 == part
+    });
     let chosen = suite.names().count();
     say(&format!(
-        "{device}: {chosen} of {matching} cases, one in {sample}; left out for needing threads: \
-         {threaded}"
+        "{device}: {chosen} of {matching} cases, one in {sample}, part {part} of {parts}; left \
+         out for needing threads: {threaded}"
     ));
 
     let open = || {

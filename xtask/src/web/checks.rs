@@ -9,20 +9,29 @@ use anyhow::{Result, ensure};
 
 use super::chromium::{Chromium, Tab, WEBGPU};
 
-/// Each check, and how much more thinly it is sampled than a native GPU pass.
-const CHECKS: [(&str, usize); 3] = [("kernels", 1), ("cpu", 1), ("wgpu", 7)];
+/// How much more thinly WebGPU is sampled than a native GPU pass.
+const THINNING: usize = 7;
+/// Each takes over a gigabyte of memory.
+const MOST_BROWSERS: usize = 4;
 
 /// How long one case may take.
 const PATIENCE: Duration = Duration::from_secs(600);
 
 pub fn test(program: &Path, origin: &str, output: &Path, sample: NonZero<usize>) -> Result<()> {
-    let browser = Chromium::start(program, WEBGPU, output.join("checks.log"))?;
+    // A browser compiles kernels on one thread, so the whole suite is shared among several.
+    let (parts, thinned) = match sample.get() {
+        1 => (thread::available_parallelism()?.get().min(MOST_BROWSERS), 1),
+        sample => (1, sample.saturating_mul(THINNING)),
+    };
+    let start = |part| Chromium::start(program, WEBGPU, output.join(format!("checks-{part}.log")));
+    let browsers = (1..=parts).map(start).collect::<Result<Vec<_>>>()?;
+    let whole = ["kernels", "cpu"].map(|check| (format!("{check}&sample={sample}"), &browsers[0]));
+    let shared = (1..=parts).map(|part| format!("wgpu&sample={thinned}&part={part}&parts={parts}"));
     // Each has one thread, so they run side by side.
     let mut tabs = Vec::new();
-    for (check, thinning) in CHECKS {
-        let sample = if sample.get() == 1 { 1 } else { sample.get().saturating_mul(thinning) };
+    for (check, browser) in whole.into_iter().chain(shared.zip(&browsers)) {
         let tab = browser.tab()?;
-        tab.visit(&format!("{origin}/checks/?check={check}&sample={sample}"))?;
+        tab.visit(&format!("{origin}/checks/?check={check}"))?;
         tabs.push((check, tab));
     }
     let mut failed = Vec::new();
