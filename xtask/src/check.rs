@@ -19,19 +19,19 @@ const MPI: &str = "--manifest-path crates/mpi/Cargo.toml";
 const FUZZ: &str = "--manifest-path fuzz/Cargo.toml";
 const SMALL: &str = "--manifest-path xtask/small/Cargo.toml";
 
-/// A part of `cargo xtask test`.
+/// A part of `cargo xtask test`. The slowest is last, so that other failures show sooner.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Step {
     /// Unit, integration and doc tests, and the validation of every shader
     Tests,
-    /// The conformance suite on each backend
-    Conformance,
     /// Each feature of tercet alone, and every crate with its default features
     Features,
     /// The example page and the conformance suite, in headless Chromium
     Browser,
     /// Clippy, the tests and the API snapshot of tercet-mpi, which is a workspace of its own
     Mpi,
+    /// The conformance suite on each backend
+    Conformance,
 }
 
 /// Runs the steps, or all of them if none is named.
