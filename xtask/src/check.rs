@@ -55,7 +55,7 @@ pub fn test(provider: &Provider, steps: &[Step], sample: NonZero<usize>) -> Resu
                 summary.run("tests", || cargo(&format!("test {EVERYTHING} --no-fail-fast")).run());
             }
             Step::Conformance => summary.run("conformance", || {
-                // With `--tests`, features are resolved as they were for the step before.
+                // With `--tests`, features are resolved as they are for the `tests` step.
                 cargo(&format!("build {EVERYTHING} --bins --tests")).run()?;
                 let suite = binary("debug", "tercet-conformance")?;
                 command(suite)
