@@ -3,14 +3,17 @@
 #include "ops/float.glsl"
 #include "ops/integer.glsl"
 
+// Rounds once, as each half is exact. SwiftShader's built-in rounds twice from 2^31.
+float word_to_float(uint a) { return float(a >> 16u) * 65536.0 + float(a & 0xffffu); }
+
 // Rounds once: the bits that do not fit in a word are folded into its lowest.
 float wide_to_float(Value a) {
     Value size = int_abs(a);
     uint excess = uint(findMSB(size.y | 1u)) + 1u;
     uint top = (size.y << (32u - excess)) | ((size.x >> 1u) >> (excess - 1u));
     uint sticky = uint((size.x << (32u - excess)) != 0u);
-    float large = float(top | sticky) * power_of_two(int(excess));
-    return with_sign(size.y == 0u ? float(size.x) : large, a.y & SIGN_BIT);
+    float large = word_to_float(top | sticky) * power_of_two(int(excess));
+    return with_sign(size.y == 0u ? word_to_float(size.x) : large, a.y & SIGN_BIT);
 }
 
 // Truncates and saturates. The built-in is undefined out of range.
@@ -36,7 +39,7 @@ Value convert(uint source, uint result, Value a) {
     if (source == I64) {
         single = from_float(wide_to_float(a));
     } else if (!is_float(source)) {
-        single = from_float(source == U32 ? float(a.x) : float(int(a.x)));
+        single = from_float(source == U32 ? word_to_float(a.x) : float(int(a.x)));
     }
     // NVIDIA's driver drops a built-in conversion that is undone at once, and with it the rounding.
     if (result == F16) {

@@ -3,14 +3,17 @@
 #include "ops/float.wgsl"
 #include "ops/integer.wgsl"
 
+// Rounds once, as each half is exact. SwiftShader's built-in rounds twice from 2^31.
+fn word_to_float(a: u32) -> f32 { return f32(a >> 16u) * 65536.0 + f32(a & 0xffffu); }
+
 // Rounds once: the bits that do not fit in a word are folded into its lowest.
 fn wide_to_float(a: Value) -> f32 {
     let size = int_abs(a);
     let excess = firstLeadingBit(size.y | 1u) + 1u;
     let top = (size.y << (32u - excess)) | ((size.x >> 1u) >> (excess - 1u));
     let sticky = u32((size.x << (32u - excess)) != 0u);
-    let large = f32(top | sticky) * power_of_two(i32(excess));
-    return with_sign(select(large, f32(size.x), size.y == 0u), a.y & SIGN_BIT);
+    let large = word_to_float(top | sticky) * power_of_two(i32(excess));
+    return with_sign(select(large, word_to_float(size.x), size.y == 0u), a.y & SIGN_BIT);
 }
 
 // Truncates and saturates. The built-in is undefined out of range.
@@ -36,7 +39,7 @@ fn convert(source: u32, result: u32, a: Value) -> Value {
     if source == I64 {
         single = from_float(wide_to_float(a));
     } else if !is_float(source) {
-        single = from_float(select(f32(i32(a.x)), f32(a.x), source == U32));
+        single = from_float(select(f32(i32(a.x)), word_to_float(a.x), source == U32));
     }
     // NVIDIA's driver drops a built-in conversion that is undone at once, and with it the rounding.
     if result == F16 {
