@@ -1,5 +1,6 @@
 //! Runs the page of checks, and passes on its reports.
 
+use std::collections::VecDeque;
 use std::num::NonZero;
 use std::path::Path;
 use std::thread;
@@ -28,37 +29,50 @@ pub fn test(program: &Path, origin: &str, output: &Path, sample: NonZero<usize>)
     let whole = ["kernels", "cpu"].map(|check| (format!("{check}&sample={sample}"), &browsers[0]));
     let shared = (1..=parts).map(|part| format!("wgpu&sample={thinned}&part={part}&parts={parts}"));
     // Each has one thread, so they run side by side.
-    let mut tabs = Vec::new();
-    for (check, browser) in whole.into_iter().chain(shared.zip(&browsers)) {
+    let mut running = VecDeque::new();
+    for (query, browser) in whole.into_iter().chain(shared.zip(&browsers)) {
         let tab = browser.tab()?;
-        tab.visit(&format!("{origin}/checks/?check={check}"))?;
-        tabs.push((check, tab));
+        tab.visit(&format!("{origin}/checks/?check={query}"))?;
+        let (last, since) = (String::new(), Instant::now());
+        running.push_back(Check { query, tab, printed: 0, last, since });
     }
     let mut failed = Vec::new();
-    for (check, tab) in tabs {
-        if !follow(&tab)? {
-            failed.push(check);
+    while let Some(mut check) = running.pop_front() {
+        match check.poll()? {
+            None => running.push_back(check),
+            Some(passed) => failed.extend((!passed).then_some(check.query)),
         }
+        thread::sleep(Duration::from_millis(250));
     }
     ensure!(failed.is_empty(), "these checks failed in Chromium: {}", failed.join(", "));
     Ok(())
 }
 
-/// Prints a check's report as it grows. Returns whether the check passed.
-fn follow(tab: &Tab) -> Result<bool> {
-    let (mut printed, mut last, mut since) = (0, String::new(), Instant::now());
-    loop {
+/// A tab in which a check runs.
+struct Check<'a> {
+    query: String,
+    tab: Tab<'a>,
+    /// The length of the report so far.
+    printed: usize,
+    /// The last thing that it checked, and when that was first seen.
+    last: String,
+    since: Instant,
+}
+
+impl Check<'_> {
+    /// Prints what is new in the report. Once the check has ended, returns whether it passed.
+    fn poll(&mut self) -> Result<Option<bool>> {
         // The report is whole before the verdict is given, so it is read second.
-        let (progress, report) = (tab.text("#progress")?, tab.text("#report")?);
-        print!("{}", &report[printed..]);
-        printed = report.len();
+        let (progress, report) = (self.tab.text("#progress")?, self.tab.text("#report")?);
+        print!("{}", &report[self.printed..]);
+        self.printed = report.len();
         if matches!(&*progress, "passed" | "failed") {
-            return Ok(progress == "passed");
+            return Ok(Some(progress == "passed"));
         }
-        if progress != last {
-            (last, since) = (progress, Instant::now());
+        if progress != self.last {
+            (self.last, self.since) = (progress, Instant::now());
         }
-        ensure!(since.elapsed() < PATIENCE, "the page is stuck after {last:?}");
-        thread::sleep(Duration::from_millis(250));
+        ensure!(self.since.elapsed() < PATIENCE, "the page is stuck after {:?}", self.last);
+        Ok(None)
     }
 }
