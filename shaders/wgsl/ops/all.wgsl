@@ -1,4 +1,7 @@
 // Every pointwise op. An op named `x` is `float_x` on floats and `int_x` on the other types.
+//
+// Common ops avoid `&&` and `||`, which branch. A program repeats its ops for every lane, and
+// SwiftShader takes over 10 GB to compile that many branches.
 
 #include "ops/cast.wgsl"
 #include "ops/division.wgsl"

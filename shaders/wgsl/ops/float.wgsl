@@ -48,17 +48,17 @@ fn order_of(a: f32) -> i32 {
     return select(-i32(magnitude(a)), i32(magnitude(a)), sign_bit(a) == 0u);
 }
 
-fn float_eq(a: f32, b: f32) -> bool { return !is_nan(a) && order_of(a) == order_of(b); }
+fn float_eq(a: f32, b: f32) -> bool { return !is_nan(a) & (order_of(a) == order_of(b)); }
 fn float_ne(a: f32, b: f32) -> bool { return !float_eq(a, b); }
-fn float_lt(a: f32, b: f32) -> bool { return !either_nan(a, b) && order_of(a) < order_of(b); }
-fn float_le(a: f32, b: f32) -> bool { return !either_nan(a, b) && order_of(a) <= order_of(b); }
+fn float_lt(a: f32, b: f32) -> bool { return !either_nan(a, b) & (order_of(a) < order_of(b)); }
+fn float_le(a: f32, b: f32) -> bool { return !either_nan(a, b) & (order_of(a) <= order_of(b)); }
 
-fn float_minimum(a: f32, b: f32) -> f32 { return select(a, b, is_nan(b) || float_lt(b, a)); }
-fn float_maximum(a: f32, b: f32) -> f32 { return select(a, b, is_nan(b) || float_lt(a, b)); }
+fn float_minimum(a: f32, b: f32) -> f32 { return select(a, b, is_nan(b) | float_lt(b, a)); }
+fn float_maximum(a: f32, b: f32) -> f32 { return select(a, b, is_nan(b) | float_lt(a, b)); }
 fn float_neg(a: f32) -> f32 { return from_bits(bitcast<u32>(a) ^ SIGN_BIT); }
 fn float_abs(a: f32) -> f32 { return from_bits(magnitude(a)); }
 fn float_sign(a: f32) -> f32 {
-    return select(with_sign(1.0, sign_bit(a)), 0.0, is_null(a) || is_nan(a));
+    return select(with_sign(1.0, sign_bit(a)), 0.0, is_null(a) | is_nan(a));
 }
 fn float_round(a: f32) -> f32 { return select(a, round(a), is_finite(a)); }
 fn float_trunc(a: f32) -> f32 { return select(a, trunc(a), is_finite(a)); }
@@ -84,7 +84,7 @@ fn float_div(a: f32, b: f32) -> f32 {
     let bottom = b * factor;
     let quotient = opaque(top / bottom);
     let refined = quotient + fma(-quotient, bottom, top) / bottom;
-    return select(quotient, refined, is_finite(refined) && !is_null(quotient));
+    return select(quotient, refined, is_finite(refined) & !is_null(quotient));
 }
 
 // A number in [1, 4) that is `a` but for an even power of two.
@@ -97,7 +97,7 @@ fn float_sqrt(a: f32) -> f32 {
     let square = root_argument(parts);
     var root = sqrt(square);
     root = (root + 0.5 * fma(-root, root, square) / root) * power_of_two(parts.exponent >> 1u);
-    return select(select(root, a, is_null(a) || !is_finite(a)), nan(), is_below_zero(a));
+    return select(select(root, a, is_null(a) | !is_finite(a)), nan(), is_below_zero(a));
 }
 
 fn float_rsqrt(a: f32) -> f32 {
@@ -105,5 +105,5 @@ fn float_rsqrt(a: f32) -> f32 {
     let root = inverseSqrt(root_argument(parts)) * power_of_two(-(parts.exponent >> 1u));
     let limit =
         select(select(0.0, root, is_finite(a)), with_sign(infinity(), sign_bit(a)), is_null(a));
-    return select(limit, nan(), is_below_zero(a) || is_nan(a));
+    return select(limit, nan(), is_below_zero(a) | is_nan(a));
 }

@@ -4,7 +4,7 @@
 
 fn is_negative(a: Value) -> bool { return i32(a.y) < 0; }
 fn is_zero(a: Value) -> bool { return (a.x | a.y) == 0u; }
-fn unsigned_lt(a: Value, b: Value) -> bool { return a.y < b.y || (a.y == b.y && a.x < b.x); }
+fn unsigned_lt(a: Value, b: Value) -> bool { return select(a.y < b.y, a.x < b.x, a.y == b.y); }
 
 // The whole product of two words.
 fn wide_product(a: u32, b: u32) -> Value {
@@ -16,7 +16,9 @@ fn wide_product(a: u32, b: u32) -> Value {
 
 fn int_eq(a: Value, b: Value) -> bool { return is_zero(a ^ b); }
 fn int_ne(a: Value, b: Value) -> bool { return !int_eq(a, b); }
-fn int_lt(a: Value, b: Value) -> bool { return i32(a.y) < i32(b.y) || (a.y == b.y && a.x < b.x); }
+fn int_lt(a: Value, b: Value) -> bool {
+    return select(i32(a.y) < i32(b.y), a.x < b.x, a.y == b.y);
+}
 fn int_le(a: Value, b: Value) -> bool { return !int_lt(b, a); }
 
 fn int_not(a: Value) -> Value { return ~a; }
@@ -41,7 +43,7 @@ fn int_shl(a: Value, b: Value) -> Value {
     let count = b.x & 31u;
     let near = Value(a.x << count, (a.y << count) | ((a.x >> 1u) >> (31u - count)));
     let shifted = select(Value(0u, near.x), near, b.x < 32u);
-    return select(Value(0u), shifted, b.y == 0u && b.x < 64u);
+    return select(Value(0u), shifted, (b.y == 0u) & (b.x < 64u));
 }
 
 fn int_shr(a: Value, b: Value) -> Value {
@@ -49,7 +51,7 @@ fn int_shr(a: Value, b: Value) -> Value {
     let fill = u32(i32(a.y) >> 31u);
     let near = Value((a.x >> count) | ((a.y << 1u) << (31u - count)), u32(i32(a.y) >> count));
     let shifted = select(Value(near.y, fill), near, b.x < 32u);
-    return select(Value(fill), shifted, b.y == 0u && b.x < 64u);
+    return select(Value(fill), shifted, (b.y == 0u) & (b.x < 64u));
 }
 
 fn int_pow(a: Value, b: Value) -> Value {
