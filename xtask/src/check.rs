@@ -19,7 +19,7 @@ const MPI: &str = "--manifest-path crates/mpi/Cargo.toml";
 const FUZZ: &str = "--manifest-path fuzz/Cargo.toml";
 const SMALL: &str = "--manifest-path xtask/small/Cargo.toml";
 
-/// A part of `cargo xtask test`. The slowest is last, so that other failures show sooner.
+/// A part of `cargo xtask test`. Conformance is last, as it would delay other verdicts by an hour.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Step {
     /// Unit, integration and doc tests, and the validation of every shader
