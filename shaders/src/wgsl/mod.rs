@@ -46,3 +46,13 @@ impl Variant {
         wgsl
     }
 }
+
+/// `ops/all.wgsl` gives the reason.
+#[test]
+fn no_op_has_a_short_circuit() {
+    let ops: Vec<_> = FILES.iter().filter(|(name, _)| name.starts_with("ops/")).collect();
+    assert!(!ops.is_empty());
+    for (name, text) in ops {
+        assert!(!text.contains("&&") && !text.contains("||"), "{name} has one");
+    }
+}

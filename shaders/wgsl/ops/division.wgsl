@@ -30,7 +30,7 @@ fn divide(a: Value, b: Value) -> vec4u {
 }
 
 // Whether rounding the quotient down differs from rounding it toward zero.
-fn int_opposes(rest: Value, b: Value) -> bool { return !is_zero(rest) && is_negative(rest ^ b); }
+fn int_opposes(rest: Value, b: Value) -> bool { return !is_zero(rest) & is_negative(rest ^ b); }
 
 fn int_div(a: Value, b: Value) -> Value { return divide(a, b).xy; }
 fn int_fmod(a: Value, b: Value) -> Value { return divide(a, b).zw; }
@@ -47,7 +47,7 @@ fn int_floor_divide(a: Value, b: Value) -> Value {
 
 // Long division of the significands, eight bits at a time.
 fn float_fmod(a: f32, b: f32) -> f32 {
-    if !is_finite(a) || is_nan(b) || is_null(b) {
+    if !is_finite(a) | is_nan(b) | is_null(b) {
         return nan();
     }
     if magnitude(a) < magnitude(b) {
@@ -63,7 +63,7 @@ fn float_fmod(a: f32, b: f32) -> f32 {
 }
 
 fn float_opposes(rest: f32, b: f32) -> bool {
-    return !is_null(rest) && sign_bit(rest) != sign_bit(b);
+    return !is_null(rest) & (sign_bit(rest) != sign_bit(b));
 }
 
 fn float_remainder(a: f32, b: f32) -> f32 {

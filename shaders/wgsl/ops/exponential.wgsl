@@ -75,7 +75,7 @@ fn float_expm1(a: f32) -> f32 {
 }
 
 fn float_log1p(a: f32) -> f32 {
-    return select(float_log(1.0 + a), log1p_series(a), float_lt(-0.29, a) && float_lt(a, 0.41));
+    return select(float_log(1.0 + a), log1p_series(a), float_lt(-0.29, a) & float_lt(a, 0.41));
 }
 
 fn float_sigmoid(a: f32) -> f32 {

@@ -9,7 +9,8 @@ fn long_log2(a: f32) -> vec4f {
     let m = parts.y;
     let c = 0.25 * round(4.0 * m);
     var log_c = select(vec2f(0.0), vec2f(0.322021484375, -9.33894876e-5), c > 1.0);
-    log_c = select(log_c, vec2f(0.5849609375 - f32(c < 1.0), 1.56322116e-6), c == 0.75 || c == 1.5);
+    let of_three = (c == 0.75) | (c == 1.5);
+    log_c = select(log_c, vec2f(0.5849609375 - f32(c < 1.0), 1.56322116e-6), of_three);
 
     let top = opaque(m - c);
     let bottom = m + c;
@@ -35,7 +36,7 @@ fn positive_pow(a: f32, b: f32) -> f32 {
         return float_sqrt(a);
     }
     // Small whole powers come out exact where they can be.
-    if b == trunc(b) && b > 0.0 && b < 6.0 {
+    if (b == trunc(b)) & (b > 0.0) & (b < 6.0) {
         let n = u32(b);
         let square = a * a;
         let low = select(a, 1.0, (n & 1u) == 0u) * select(square, 1.0, (n & 2u) == 0u);
@@ -57,16 +58,16 @@ fn positive_pow(a: f32, b: f32) -> f32 {
 
 fn float_pow(a: f32, b: f32) -> f32 {
     let x = float_abs(a);
-    if is_null(b) || float_eq(a, 1.0) || (float_eq(x, 1.0) && magnitude(b) == INFINITY_BITS) {
+    if is_null(b) | float_eq(a, 1.0) | (float_eq(x, 1.0) & (magnitude(b) == INFINITY_BITS)) {
         return 1.0;
     }
     let whole = float_eq(float_trunc(b), b);
-    if either_nan(a, b) || (is_below_zero(a) && is_finite(a) && !whole) {
+    if either_nan(a, b) | (is_below_zero(a) & is_finite(a) & !whole) {
         return nan();
     }
-    let odd = whole && is_finite(b) && trunc(0.5 * b) != 0.5 * b;
+    let odd = whole & is_finite(b) & (trunc(0.5 * b) != 0.5 * b);
     var power = select(0.0, infinity(), float_lt(1.0, x) == (sign_bit(b) == 0u));
-    if is_finite(a) && is_finite(b) && !is_null(a) {
+    if is_finite(a) & is_finite(b) & !is_null(a) {
         power = positive_pow(x, b);
     }
     return with_sign(power, select(0u, sign_bit(a), odd));

@@ -58,6 +58,13 @@ pub fn cases() -> Vec<Case> {
             expect(&vector(F32, &[-0., 0., -1.], d)?.argmax(0)?, I64, &[], &[0.])?;
             expect(&vector(F32, &[2., 5., 5.], d)?.argmax(0)?, I64, &[], &[1.])
         }),
+        Case::script("reduce", "example: ops that branch, fused into a long sum", |d| {
+            let x = vector(F16, &[3., 5.].repeat(2048), d)?;
+            // The powers are 0 and 32, and the logarithm of 33 is about 3.5.
+            let sum = x.remainder(3)?.pow(&x)?.log1p()?.floor()?.sum([0])?;
+            expect(&sum, F16, &[], &[6144.])
+        })
+        .needs(F16),
         Case::script("pointwise", "example: the two zeros are equal", |d| {
             let (a, b) = (vector(F32, &[0., -0.], d)?, vector(F32, &[-0., 0.], d)?);
             expect(&a.eq(&b)?, Bool, &[2], &[1., 1.])?;
