@@ -72,7 +72,7 @@ impl Check<'_> {
         if progress != self.last {
             (self.last, self.since) = (progress, Instant::now());
         }
-        ensure!(self.since.elapsed() < PATIENCE, "the page is stuck after {:?}", self.last);
+        ensure!(self.since.elapsed() < PATIENCE, "{} is stuck after {:?}", self.query, self.last);
         Ok(None)
     }
 }
