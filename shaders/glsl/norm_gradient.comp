@@ -39,7 +39,7 @@ vec2 terms_of(uint lane, float mean) {
 }
 
 void run(uint group, uint thread) {
-    uint row = (group * THREADS + thread) >> params.team_log2;
+    uint row = group * (THREADS >> params.team_log2) + (thread >> params.team_log2);
     uint stride = LANES << params.team_log2;
     uint start = min(row, params.rows - 1u) * params.len;
     uint first = start + thread * LANES % stride;

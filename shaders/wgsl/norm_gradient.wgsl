@@ -39,7 +39,7 @@ fn terms_of(lane: u32, mean: f32) -> vec2f {
 }
 
 fn run(group: u32, thread: u32) {
-    let row = (group * THREADS + thread) >> params.team_log2;
+    let row = group * (THREADS >> params.team_log2) + (thread >> params.team_log2);
     let stride = LANES << params.team_log2;
     let start = min(row, params.rows - 1u) * params.len;
     let first = start + thread * LANES % stride;

@@ -48,7 +48,7 @@ uint hold(uint row_start, uint along) {
 void run(uint group, uint thread) {
     uint team = 1u << params.team_log2;
     uint member = thread & (team - 1u);
-    uint row = (group * THREADS + thread) >> params.team_log2;
+    uint row = group * (THREADS >> params.team_log2) + (thread >> params.team_log2);
     uint row_start = min(row, params.rows - 1u) * params.len;
     uint block = HELD * LANES * team;
 

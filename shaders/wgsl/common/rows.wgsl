@@ -44,7 +44,7 @@ fn hold(row_start: u32, along: u32) -> u32 {
 fn run(group: u32, thread: u32) {
     let team = 1u << params.team_log2;
     let member = thread & (team - 1u);
-    let row = (group * THREADS + thread) >> params.team_log2;
+    let row = group * (THREADS >> params.team_log2) + (thread >> params.team_log2);
     let row_start = min(row, params.rows - 1u) * params.len;
     let block = HELD * LANES * team;
 

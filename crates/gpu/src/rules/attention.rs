@@ -140,7 +140,9 @@ impl Rules {
         let tile = |keys| RowTile { threads, rows, keys, width, form };
         // Unless the units are open, each row has a team, and each member whole octets of a block.
         let divides = |tile: &RowTile| open || (threads >= rows && tile.keys >= 8 * threads / rows);
-        blocks.map(tile).into_iter().find(|tile| divides(tile) && tile.fits(device))
+        // Queries are staged a block at a time, and a unit of them must lie within one.
+        let mut tiles = blocks.into_iter().filter(|&keys| keys >= m).map(tile);
+        tiles.find(|tile| divides(tile) && tile.fits(device))
     }
 
     /// The number of parts to split the keys into.

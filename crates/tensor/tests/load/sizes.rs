@@ -58,3 +58,27 @@ fn a_view_that_repeats_past_the_limit_is_right_or_refused() -> Result<()> {
     }
     Ok(())
 }
+
+/// With a workgroup to each row, these rows have more threads than 32 bits count.
+#[cfg(all(feature = "wgpu", feature = "vulkan"))]
+#[test]
+fn rules_that_spread_rows_thinly_still_reach_the_last() -> Result<()> {
+    let rules = "team_log2=8".parse()?;
+    for device in devices()? {
+        if device.info().kind == DeviceKind::SoftwareGpu {
+            // Unlike `eprintln!`, this shows even when the test passes.
+            let line = format!("skipped 2^32 threads on {device}: it is too slow\n");
+            std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+            continue;
+        }
+        let device = match (device.downcast::<tercet::Wgpu>(), device.downcast::<tercet::Vulkan>())
+        {
+            (Some(gpu), _) => Device::new(gpu.backend().with_rules(rules)).erase(),
+            (_, Some(gpu)) => Device::new(gpu.backend().with_rules(rules)).erase(),
+            _ => device,
+        };
+        let rows = Tensor::ones([(1 << 24) + 1, 2], DType::F16, &device)?.softmax(1)?;
+        assert_eq!(rows.ne(0.5)?.cast(DType::I64)?.sum_all()?.item::<i64>()?, 0, "{device}");
+    }
+    Ok(())
+}
