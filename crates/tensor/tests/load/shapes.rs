@@ -63,3 +63,26 @@ fn memory_and_pipelines_level_off_with_reads() -> Result<()> {
 fn memory_and_pipelines_level_off_without_reads() -> Result<()> {
     churn(false)
 }
+
+/// Products and softmax pick among more variants than sums do, and the rarest turn up late. But
+/// nearly every shape here is new, so a pipeline that depended on a size would show at once.
+#[test]
+fn products_and_softmax_share_their_pipelines_between_shapes() -> Result<()> {
+    for device in devices()? {
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut compiled_by = |steps: usize| -> Result<u64> {
+            let before = pipelines(&device);
+            for _ in 0..steps {
+                let (m, k, n) = (random.usize(2..40), random.usize(2..=256), random.usize(2..64));
+                let a = Tensor::from_slice(&vec![1f32; m * k], [m, k], &device)?;
+                let b = Tensor::from_slice(&vec![3f32; k * n], [k, n], &device)?;
+                let means = a.softmax(1)?.matmul(&b)?.to_vec::<f32>()?;
+                assert!(means.iter().all(|mean| (mean - 3.).abs() < 1e-4), "{device}: {m} {k} {n}");
+            }
+            Ok(pipelines(&device) - before)
+        };
+        let (early, late) = (compiled_by(1000)?, compiled_by(1000)?);
+        assert!(early <= 50 && late <= early / 4, "{device}: {early}, then {late}");
+    }
+    Ok(())
+}
