@@ -25,7 +25,7 @@ enum Rescale {
 /// Runs an [`Op::Softmax`] or an [`Op::Norm`].
 pub(crate) fn rows(cx: &Context, op: &Op, inputs: &[Operand], out: &mut [u8]) -> Result<()> {
     let (rescale, len) = match *op {
-        Op::Softmax { len, log } => (Rescale::Softmax { log }, len),
+        Op::Softmax { len, log, .. } => (Rescale::Softmax { log }, len),
         Op::Norm(norm) => (Rescale::Norm(norm), norm.len),
         _ => return Err(op.unsupported()),
     };

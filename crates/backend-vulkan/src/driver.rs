@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 use slab::Slab;
-use tercet_core::{DeviceInfo, Kernel, Result};
+use tercet_core::{DeviceInfo, Kernel, Result, ensure};
 use tercet_gpu::Options;
 use tercet_gpu::driver::{
     Api, Batch, BufferId, Capabilities, Clock, Command, Driver, MAX_DISPATCHES, OnDone, PipelineId,
@@ -31,6 +31,7 @@ pub struct VulkanDriver {
     in_flight: VecDeque<(Frame, OnDone)>,
     idle: Vec<Frame>,
     clock: Option<Clock>,
+    max_buffer_size: usize,
 }
 
 // SAFETY: the capabilities are read from the adapter, and the device is opened with them.
@@ -55,6 +56,7 @@ unsafe impl Api for VulkanDriver {
             heap,
             in_flight: VecDeque::new(),
             idle: Vec::new(),
+            max_buffer_size: info.max_buffer_size,
         };
         Ok((driver, info, adapter.capabilities))
     }
@@ -75,6 +77,8 @@ fn clock(device: &Device) -> Option<Clock> {
 
 impl Driver for VulkanDriver {
     fn create_buffer(&mut self, size: usize) -> Result<BufferId> {
+        let limit = self.max_buffer_size;
+        ensure!(size <= limit, Limit, "allocate", "{size} bytes are past the limit of {limit}");
         let _turn = Turn::shared();
         let buffer = Buffer::new(&self.heap, size.max(4), MemoryLocation::GpuOnly)?;
         Ok(BufferId(self.buffers.insert(buffer)))
@@ -84,12 +88,13 @@ impl Driver for VulkanDriver {
         self.buffers.remove(buffer.0);
     }
 
-    fn create_custom_pipeline(
+    unsafe fn create_custom_pipeline(
         &mut self,
         kernel: &Kernel,
         signature: Signature,
     ) -> Result<PipelineId> {
-        // SAFETY: whoever gave the kernel its SPIR-V vouched for it.
+        // SAFETY: whoever gave the kernel its SPIR-V vouched for it, and the caller for the
+        // signature.
         unsafe {
             self.pipelines.create(
                 kernel.name(),

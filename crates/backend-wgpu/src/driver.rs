@@ -150,7 +150,7 @@ impl Driver for WgpuDriver {
         self.remove_buffer(buffer);
     }
 
-    fn create_custom_pipeline(
+    unsafe fn create_custom_pipeline(
         &mut self,
         kernel: &Kernel,
         signature: Signature,

@@ -11,6 +11,7 @@
 mod adapter;
 mod driver;
 mod pipeline;
+#[doc(hidden)]
 pub mod sharing;
 mod submit;
 mod verdicts;

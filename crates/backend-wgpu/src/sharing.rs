@@ -73,7 +73,7 @@ pub fn import(gpu: &Wgpu, buffer: &wgpu::Buffer) -> Result<Buffer> {
 /// # Errors
 /// If `buffer` is not of this device, or the device has failed.
 pub fn export(gpu: &Wgpu, buffer: &Buffer) -> Result<wgpu::Buffer> {
-    let id = gpu.id_of(buffer)?;
+    let id = gpu.expose(buffer)?;
     // SAFETY: it only reads the driver.
     unsafe { gpu.with_driver(|driver| driver.buffers[id.0].clone()) }
 }

@@ -73,7 +73,7 @@ impl Timing {
 }
 
 /// Receives a [`Timing`], with the index of the step that it belongs to. The backend may hold its
-/// locks meanwhile, so this must not use the device.
+/// locks meanwhile, so this must not use the device. If it panics, the device may fail.
 pub type OnTiming = Arc<dyn Fn(usize, Timing) + Send + Sync>;
 
 /// A device that stores bytes and runs steps on them.
@@ -121,7 +121,8 @@ pub trait Backend: Send + Sync + 'static {
     fn run(&self, steps: &[Step]) -> Result<()>;
 
     /// Runs a recording, or queues it, with a buffer for each of its slots. One that is written
-    /// appears only once. A backend may keep what it has worked out in [`Recording::prepared`].
+    /// appears only once. A backend may keep what it has worked out with
+    /// [`Recording::set_prepared`].
     ///
     /// # Errors
     /// If the buffers do not fit, or as [`Backend::run`]. A bad index may fail every buffer that

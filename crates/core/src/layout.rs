@@ -207,6 +207,7 @@ impl Layout {
 
 /// Rewrites non-empty layouts of one shape with as few axes as all of them allow, and at least
 /// one. The row-major order of the elements stays as it is. Panics if their ranks differ.
+#[doc(hidden)]
 pub fn merge_axes(layouts: &mut [&mut Layout]) {
     let Some(rank) = layouts.first().map(|layout| layout.rank()) else { return };
     // A later panic would leave a half-merged shape, whose count could overflow unnoticed.

@@ -165,6 +165,7 @@ pub enum Op {
     /// Fast: the softmax of each row of a float input, read as `[rows, len]`:
     /// `exp(x - max) / sum(exp(x - max))`. So a row is all NaN if it holds NaN or positive
     /// infinity, or nothing but negative infinity.
+    #[non_exhaustive]
     Softmax {
         /// The length of a row.
         len: usize,
@@ -209,6 +210,7 @@ pub enum Op {
     /// A user's kernel. Views are contiguous, keep their shapes, and start at a multiple of
     /// [`Step::KERNEL_ALIGNMENT`](crate::Step::KERNEL_ALIGNMENT). A backend that runs none of the
     /// kernel's languages returns [`Op::unsupported`].
+    #[non_exhaustive]
     Kernel {
         /// The kernel.
         kernel: Kernel,

@@ -47,7 +47,13 @@ impl<T> Pool<T> {
 
     /// Takes the block of this capacity that was returned last, and counts it as live.
     pub fn take(&mut self, capacity: usize) -> Option<T> {
-        let (_, block) = self.free.get_mut(&capacity)?.pop_back()?;
+        self.take_where(capacity, |_| true)
+    }
+
+    /// As [`Pool::take`], among the blocks that are `wanted`.
+    pub fn take_where(&mut self, capacity: usize, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        let blocks = self.free.get_mut(&capacity)?;
+        let (_, block) = blocks.remove(blocks.iter().rposition(|(_, block)| wanted(block))?)?;
         self.count_live(capacity);
         Some(block)
     }

@@ -102,9 +102,30 @@ impl Recording {
         self.slots.get(slot).and_then(|slot| slot.written).is_some_and(|step| step < self.reached)
     }
 
-    /// A place for what a backend works out once and uses at each replay.
-    pub fn prepared(&mut self) -> &mut Option<Box<dyn Any + Send + Sync>> {
-        &mut self.prepared
+    /// Keeps what a backend has worked out for later replays, in place of whatever was kept before.
+    pub fn set_prepared<T: Any + Send + Sync>(&mut self, prepared: Box<T>) {
+        self.prepared = Some(prepared);
+    }
+
+    /// Takes out what [`Recording::set_prepared`] kept. A value of another type is dropped.
+    ///
+    /// Only code that can name `T` gets it. So a backend whose type is private can rely on a value
+    /// having been made for this very recording.
+    ///
+    /// ```
+    /// struct Plan(u32);
+    ///
+    /// let mut recording = tercet_core::Recording::new(&[], 0, 0)?;
+    /// recording.set_prepared(Box::new(Plan(7)));
+    /// let plan = recording.take_prepared::<Plan>().unwrap();
+    /// assert_eq!(plan.0, 7);
+    ///
+    /// recording.set_prepared(plan);
+    /// assert!(recording.take_prepared::<Box<dyn std::any::Any + Send + Sync>>().is_none());
+    /// # Ok::<(), tercet_core::Error>(())
+    /// ```
+    pub fn take_prepared<T: Any>(&mut self) -> Option<Box<T>> {
+        self.prepared.take()?.downcast().ok()
     }
 
     /// Starts a replay, by checking that each slot has a buffer that is large enough.

@@ -178,7 +178,10 @@ pub trait Driver: Any + Send {
     }
 
     /// Compiles a user's kernel, from its source in the driver's language.
-    fn create_custom_pipeline(
+    ///
+    /// # Safety
+    /// The signature is that of a launch of this kernel.
+    unsafe fn create_custom_pipeline(
         &mut self,
         kernel: &Kernel,
         signature: Signature,

@@ -103,9 +103,10 @@ impl<D: Api> Gpu<D> {
         self.engine.with_driver(use_driver)
     }
 
-    /// The driver's number for a buffer.
-    pub fn id_of(&self, buffer: &Buffer) -> Result<BufferId> {
-        self.engine.id_of(buffer)
+    /// The driver's number for a buffer that an application is to get a handle to. The handle may
+    /// outlive `buffer`, so its memory never serves as a kernel's scratch again.
+    pub fn expose(&self, buffer: &Buffer) -> Result<BufferId> {
+        self.engine.expose(buffer)
     }
 
     /// A handle to a buffer that was lent to the driver.

@@ -22,8 +22,10 @@ impl Engine {
         Ok(use_driver(driver.downcast_mut().expect("a `Gpu`'s type names its driver")))
     }
 
-    pub(crate) fn id_of(&self, buffer: &Buffer) -> Result<BufferId> {
-        Ok(self.block(buffer)?.id)
+    pub(crate) fn expose(&self, buffer: &Buffer) -> Result<BufferId> {
+        let block = self.block(buffer)?;
+        self.lock()?.memory.expose(block);
+        Ok(block.id)
     }
 
     pub(crate) fn borrow(&self, id: BufferId, size: usize) -> Result<Buffer> {
@@ -55,7 +57,8 @@ impl State {
         let pipeline = match self.custom.get(&key) {
             Some(&pipeline) => pipeline,
             None => {
-                let pipeline = self.queue.driver.create_custom_pipeline(kernel, key.1)?;
+                // SAFETY: the signature is that of this launch.
+                let pipeline = unsafe { self.queue.driver.create_custom_pipeline(kernel, key.1) }?;
                 self.queue.counts.pipelines += 1;
                 *self.custom.entry(key).or_insert(pipeline)
             }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use tercet_core::{ErrorKind, MemoryStats, Pool, Result, ensure};
 
 use super::faults::Taint;
@@ -50,12 +51,14 @@ impl Drop for Block {
 pub(super) struct Memory {
     pool: Returns,
     lent: Lent,
+    /// The pool's buffers to which an application may have kept a handle.
+    exposed: FxHashSet<BufferId>,
     limit: usize,
 }
 
 impl Memory {
     pub(super) fn new(limit: usize) -> Self {
-        Self { pool: Returns::default(), lent: Lent::default(), limit }
+        Self { pool: Returns::default(), lent: Lent::default(), exposed: Default::default(), limit }
     }
 
     pub(super) fn returns(&self) -> Returns {
@@ -67,6 +70,21 @@ impl Memory {
     }
 
     pub(super) fn allocate(&mut self, queue: &mut Queue, size: usize) -> Result<Block> {
+        self.block(queue, size, false)
+    }
+
+    /// A block that no application can write. Kernels trust the positions that they keep there.
+    pub(super) fn scratch(&mut self, queue: &mut Queue, size: usize) -> Result<Block> {
+        self.block(queue, size, true)
+    }
+
+    pub(super) fn expose(&mut self, block: &Block) {
+        if block.lent.is_none() {
+            self.exposed.insert(block.id);
+        }
+    }
+
+    fn block(&mut self, queue: &mut Queue, size: usize, private: bool) -> Result<Block> {
         let limit = self.limit;
         ensure!(
             size <= limit,
@@ -75,7 +93,8 @@ impl Memory {
             "{size} bytes are more than this device's limit of {limit} bytes for one tensor"
         );
         let capacity = Pool::<BufferId>::capacity(size).min(limit);
-        let reused = self.pool.lock().take(capacity);
+        let fits = |id: &BufferId| !(private && self.exposed.contains(id));
+        let reused = self.pool.lock().take_where(capacity, fits);
         let id = reused.map_or_else(|| self.create(queue, capacity), Ok)?;
         Ok(Block { id, taint: Mutex::default(), capacity, pool: self.pool.clone(), lent: None })
     }
@@ -120,6 +139,9 @@ impl Memory {
         mut next: impl FnMut(&mut Pool<BufferId>) -> Option<BufferId>,
     ) -> Result<()> {
         let doomed: Vec<_> = std::iter::from_fn(|| next(&mut self.pool.lock())).collect();
+        for id in &doomed {
+            self.exposed.remove(id);
+        }
         if doomed.is_empty() { Ok(()) } else { queue.destroy(&doomed) }
     }
 }

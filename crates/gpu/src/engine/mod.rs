@@ -210,7 +210,7 @@ impl Engine {
         let mut taint = Taint::default();
         blocks.iter().for_each(|block| taint.absorb(&block.taint.lock()));
         let mut state = self.lock()?;
-        if let Op::Kernel { kernel, groups, params } = step.op() {
+        if let Op::Kernel { kernel, groups, params, .. } = step.op() {
             state.launch(step, &blocks, kernel, *groups, params, stamp)?;
         } else {
             let plan = plan::plan(step, &self.capabilities, rules)?;
@@ -251,7 +251,7 @@ impl State {
         // All that can fail harmlessly comes first, so that a failed step has written nothing.
         let pipelines = plan.dispatches.iter().map(|dispatch| self.pipeline(&dispatch.variant));
         let pipelines = pipelines.collect::<Result<SmallVec<[_; 4]>>>()?;
-        let scratch = plan.scratch.iter().map(|&size| self.memory.allocate(&mut self.queue, size));
+        let scratch = plan.scratch.iter().map(|&size| self.memory.scratch(&mut self.queue, size));
         let scratch = scratch.collect::<Result<Vec<_>>>()?;
 
         for (dispatch, pipeline) in plan.dispatches.iter().zip(pipelines) {

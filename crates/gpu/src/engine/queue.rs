@@ -1,6 +1,7 @@
 //! Gathers commands into batches, with barriers where they are needed.
 
 use std::mem;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use futures_channel::oneshot;
@@ -238,7 +239,7 @@ impl Queue {
         });
         // SAFETY: the engine checks ranges against their buffers and takes dispatches only from the
         // planner, `destroy` submits before it frees, and `push` has placed the barriers.
-        let result = unsafe { self.driver.submit(&self.batch, on_done) };
+        let result = self.guard(|queue| unsafe { queue.driver.submit(&queue.batch, on_done) });
         let is_kernel =
             |command: &_| matches!(command, Command::Dispatch { .. } | Command::Play(_));
         let has_first_kernel = !self.has_run_kernel && self.batch.commands.iter().any(is_kernel);
@@ -272,7 +273,16 @@ impl Queue {
     }
 
     fn wait(&mut self, unfinished: usize) -> Result<usize> {
-        self.driver.wait(unfinished).inspect_err(|error| self.fail(error))
+        self.guard(|queue| queue.driver.wait(unfinished)).inspect_err(|error| self.fail(error))
+    }
+
+    /// For calls that may run an application's callbacks. A panic there fails the device, as it can
+    /// leave a full batch unsent, which one more command would overflow.
+    fn guard<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> T {
+        panic::catch_unwind(AssertUnwindSafe(|| call(self))).unwrap_or_else(|panic| {
+            self.fail(&Error::new(ErrorKind::Device, "queued work was lost", "a panic stopped it"));
+            panic::resume_unwind(panic)
+        })
     }
 
     /// Returns where in the downloads the region will be.

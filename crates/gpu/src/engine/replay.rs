@@ -18,6 +18,8 @@ use crate::driver::Region;
 use crate::plan::{self, Place};
 
 /// A planned recording. Its table of buffers has the recording's slots, then `own`.
+///
+/// It must stay private, or safe code could move it to a recording with smaller slots.
 struct Prepared {
     device: Returns,
     rules: Rules,
@@ -47,7 +49,7 @@ impl Engine {
         let kept = &blocks[..recording.kept()];
         kept.iter().for_each(|block| taint.absorb(&block.taint.lock()));
 
-        let known = recording.prepared().take().and_then(|any| any.downcast::<Prepared>().ok());
+        let known = recording.take_prepared::<Prepared>();
         let known = known.filter(|p| Arc::ptr_eq(&p.device, &self.returns) && p.rules == *rules);
         let custom = || recording.steps().iter().any(|step| matches!(step.op(), Op::Kernel { .. }));
         let mut state = self.lock()?;
@@ -57,7 +59,7 @@ impl Engine {
             None => Box::new(self.prepare(&mut state, recording, blocks.len(), rules)?),
         };
         let result = prepared.queue(&mut state, &blocks, &mut taint);
-        *recording.prepared() = Some(prepared);
+        recording.set_prepared(prepared);
         if !taint.is_clear() {
             let written = kept.iter().enumerate().filter(|(slot, _)| recording.writes(*slot));
             written.for_each(|(_, block)| block.taint.lock().absorb(&taint));
@@ -103,7 +105,7 @@ impl Engine {
         }
         let segments = Segment::cut(launches, state.queue.driver.has_reels());
         sizes[0] = claims.len() * SLOT_SIZE;
-        let own = sizes.iter().map(|&size| state.memory.allocate(&mut state.queue, size));
+        let own = sizes.iter().map(|&size| state.memory.scratch(&mut state.queue, size));
         let (own, device) = (own.collect::<Result<_>>()?, self.returns.clone());
         Ok(Prepared { device, rules: *rules, segments, own, claims: claims.into() })
     }

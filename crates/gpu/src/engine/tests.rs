@@ -1,5 +1,6 @@
 //! The engine over a driver that runs nothing.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -29,6 +30,7 @@ struct Script {
     doomed: bool,
     failed: bool,
     returned: Vec<BufferId>,
+    clock: Option<Clock>,
 }
 
 thread_local! {
@@ -81,12 +83,16 @@ impl Driver for Idle {
         Ok(Arc::new(()))
     }
 
+    fn clock(&self) -> Option<Clock> {
+        self.script.lock().clock
+    }
+
     fn pending_errors(&self) -> Option<BoxFuture<'static, ()>> {
         let script = self.script.clone();
         self.script.lock().doomed.then(|| Box::pin(async move { script.lock().failed = true }) as _)
     }
 
-    fn create_custom_pipeline(
+    unsafe fn create_custom_pipeline(
         &mut self,
         kernel: &tercet_core::Kernel,
         _: Signature,
@@ -294,6 +300,41 @@ fn lent_buffers_go_back_without_further_work() {
 fn a_device_without_a_clock_refuses_to_time() {
     let error = open(1 << 20).0.time(&[], Arc::new(|_, _| ())).unwrap_err();
     assert_eq!(error.to_string(), "profile: idle (idle) has no timestamps");
+}
+
+#[test]
+fn a_callback_that_panics_fails_the_device_before_a_batch_can_overflow() {
+    let (gpu, script) = open(1 << 20);
+    let [a, b] = vectors(&gpu);
+    let step = [Step::copy(a.clone(), b.clone()).unwrap()];
+    script.lock().clock = Some(Clock { period: 1.0, bits: 64 });
+    gpu.time(&step, Arc::new(|_, _| panic!("in the application"))).unwrap();
+    let fill = || (0..10 * MAX_DISPATCHES).for_each(|_| copy(&gpu, &a, &b));
+    let panic = panic::catch_unwind(AssertUnwindSafe(fill)).unwrap_err();
+    assert_eq!(panic.downcast_ref(), Some(&"in the application"));
+    assert_eq!(gpu.run(&step).unwrap_err().kind(), ErrorKind::Device);
+}
+
+#[test]
+fn exposed_memory_is_reused_but_never_as_scratch() {
+    let (gpu, script) = open(1 << 20);
+    let [a, sorted] = vectors(&gpu).map(|view| View { dtype: DType::U8, ..view });
+    let order = View { buffer: gpu.allocate(512).unwrap(), dtype: DType::I64, ..a.clone() };
+    let sort = [Step::sort(false, a, sorted, order).unwrap()];
+    let made_by = |work: &dyn Fn()| {
+        let before = script.lock().sizes.len();
+        work();
+        script.lock().sizes.split_at(before).1.to_vec()
+    };
+    let sort = || gpu.run(&sort).unwrap();
+    let scratch = made_by(&sort);
+    assert!(!scratch.is_empty() && made_by(&sort).is_empty());
+    let expose = || {
+        let buffers = Vec::from_iter(scratch.iter().map(|&size| gpu.allocate(size).unwrap()));
+        assert!(buffers.iter().all(|buffer| gpu.expose(buffer).is_ok()));
+    };
+    assert_eq!((made_by(&expose), made_by(&expose)), (vec![], vec![]));
+    assert_eq!(made_by(&sort), scratch);
 }
 
 /// A gather from slot 0 by slot 1, then 95 copies between the temporaries and into slot 2.

@@ -130,7 +130,7 @@ pub fn plan(step: &Step, device: &Capabilities, rules: &Rules) -> Result<Plan> {
             planner.scan(join_of(op, Some(join))?, &inputs[0], extent, &outputs[0]);
         }
         (&Op::Sort { len, descending }, _) => planner.sort(len, descending, &inputs[0], outputs),
-        (&Op::Softmax { len, log }, _) => planner.softmax(len, log, &inputs[0], &outputs[0]),
+        (&Op::Softmax { len, log, .. }, _) => planner.softmax(len, log, &inputs[0], &outputs[0]),
         (Op::Norm(norm), _) => planner.norm(norm, inputs, &outputs[0]),
         (Op::Gather(indexing), _) => planner.gather(indexing, inputs, &outputs[0]),
         (

@@ -38,9 +38,10 @@ impl TensorFile {
     /// Maps a file into memory. For a sharded set, name its `.safetensors.index.json`.
     ///
     /// Replacing an open file by a rename, as tercet's saves do, is harmless. Writing to it in
-    /// place makes later loads fail, provided that its length or modification time changes. No
-    /// check covers a write *during* a call: truncating the file just then can kill the process
-    /// with `SIGBUS`. Where that can happen, use [`std::fs::read`] and [`TensorFile::from_bytes`].
+    /// place makes later loads fail, provided that its length or modification time changes. As
+    /// with any mapped file, a write *during* a call is undefined behaviour: a truncation can kill
+    /// the process with `SIGBUS`. Where that can happen, use [`std::fs::read`] and
+    /// [`TensorFile::from_bytes`].
     ///
     /// ```
     /// let error = tercet::io::TensorFile::open("missing.npz").unwrap_err();

@@ -123,7 +123,11 @@ mod gpu {
             self.0.destroy_buffer(buffer);
         }
 
-        fn create_custom_pipeline(&mut self, kernel: &Kernel, to: Signature) -> Result<PipelineId> {
+        unsafe fn create_custom_pipeline(
+            &mut self,
+            kernel: &Kernel,
+            to: Signature,
+        ) -> Result<PipelineId> {
             self.0.create_custom_pipeline(kernel, to)
         }
 
