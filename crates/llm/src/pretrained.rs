@@ -30,14 +30,31 @@ impl Pretrained {
     /// If a file is missing or damaged, the Hub cannot be reached, or the architecture or one of
     /// its options is not supported.
     pub fn open(name: impl AsRef<Path>) -> Result<Self> {
-        let path = files::locate(name.as_ref())?;
+        Self::open_with(name.as_ref(), |path| TensorFile::open(path))
+    }
+
+    /// Opens a model as [`Pretrained::open`] does, but maps its weights into memory.
+    ///
+    /// # Safety
+    /// As for [`TensorFile::map`]: nothing may write to the files of weights during this call or
+    /// a method of the result.
+    ///
+    /// # Errors
+    /// Those of [`Pretrained::open`].
+    pub unsafe fn map(name: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: only this type's methods load from the file; a `Model` keeps nothing of it.
+        Self::open_with(name.as_ref(), |path| unsafe { TensorFile::map(path) })
+    }
+
+    fn open_with(name: &Path, open: fn(&Path) -> Result<TensorFile>) -> Result<Self> {
+        let path = files::locate(name)?;
         if path.is_dir() {
             let config = Config::from_json(&path.join(files::CONFIG))?;
             let (weights, naming) = (files::weights(&path)?, Some(config.family));
-            let weights = WeightFile { file: TensorFile::open(&weights)?, path: weights, naming };
+            let weights = WeightFile { file: open(&weights)?, path: weights, naming };
             return Self::checked(config, weights, Some(path));
         }
-        let file = TensorFile::open(&path)?;
+        let file = open(&path)?;
         if file.gguf_metadata().is_empty() {
             return Err(in_file(
                 &path,

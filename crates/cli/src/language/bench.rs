@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use serde_json::json;
 use tercet::{DType, Quant};
-use tercet_llm::{Model, Pretrained, Sampler, Session};
+use tercet_llm::{Model, Sampler, Session};
 
 use super::ModelOptions;
 use crate::timing;
@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
             eprintln!("random {shape}: {}", super::describe(&model, &devices));
             model
         }
-        None => options.load(&Pretrained::open(&options.model)?, &devices)?,
+        None => options.load(&super::open(&options.model)?, &devices)?,
     };
     let (capacity, context) = (prefill.max(decode), model.context());
     ensure!(capacity <= context, "{capacity} tokens are past the model's context of {context}");

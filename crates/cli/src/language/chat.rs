@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result, ensure};
-use tercet_llm::{Message, Pretrained, Session};
+use tercet_llm::{Message, Session};
 
 use super::reply::Request;
 use super::{ModelOptions, Sampling};
@@ -29,7 +29,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let Arguments { system, context, max_tokens, model, sampling } = arguments;
-    let (devices, files) = (model.devices()?, Pretrained::open(&model.model)?);
+    let (devices, files) = (model.devices()?, super::open(&model.model)?);
     let tokenizer = &files.tokenizer()?;
     let name = model.model.display();
     ensure!(tokenizer.has_chat_template(), "{name} has no chat template; use `tercet generate`");

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use tercet_llm::{Message, Pretrained, Session};
+use tercet_llm::{Message, Session};
 
 use super::reply::Request;
 use super::{ModelOptions, Sampling};
@@ -31,7 +31,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let Arguments { prompt, raw, max_tokens, json, model, sampling } = arguments;
-    let (devices, files) = (model.devices()?, Pretrained::open(&model.model)?);
+    let (devices, files) = (model.devices()?, super::open(&model.model)?);
     let tokenizer = &files.tokenizer()?;
     let continues = *raw || !tokenizer.has_chat_template();
     let prompt = &if continues {

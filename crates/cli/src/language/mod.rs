@@ -6,7 +6,7 @@ pub mod generate;
 pub mod quantize;
 mod reply;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -69,6 +69,12 @@ where
 
 fn quant_parser() -> impl TypedValueParser<Value = Quant> {
     one_of(Quant::ALL, Quant::name)
+}
+
+fn open(model: &Path) -> Result<Pretrained> {
+    // SAFETY: this program replaces files only by renaming, as the Hub's clients do. That no other
+    // program writes to a model while it loads is a condition of use, which the manual states.
+    Ok(unsafe { Pretrained::map(model)? })
 }
 
 impl ModelOptions {

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use tercet::{DType, Quant};
-use tercet_llm::Pretrained;
 
 /// Writes a language model as a quantised GGUF file, which llama.cpp runs too.
 #[derive(clap::Args)]
@@ -33,7 +32,7 @@ pub fn run(Arguments { model, output, quant }: &Arguments, out: &mut impl Write)
     ensure!(folder.is_none_or(Path::is_dir), "{name}: no such folder");
 
     let (files, bar, mut formats) =
-        (Pretrained::open(model)?, ProgressBar::no_length(), BTreeMap::new());
+        (super::open(model)?, ProgressBar::no_length(), BTreeMap::new());
     let saved = files.save_gguf(output, *quant, |tensor| {
         bar.set_length(tensor.total as u64);
         bar.set_position(tensor.done as u64);

@@ -8,6 +8,7 @@ use tercet_core::Shape;
 
 use super::failure::{Failure, Outcome, require};
 use super::npz::Member;
+use super::source::Source;
 use super::stored::{Stored, reorder};
 use crate::{Backend, DType, Device, ErrorKind, Quant, QuantTensor, Tensor};
 
@@ -98,7 +99,7 @@ impl Entry {
 
     pub(super) fn load_quantized<B: Backend>(
         &self,
-        file: &[u8],
+        file: &Source,
         device: &Device<B>,
     ) -> Outcome<QuantTensor<B>> {
         let (Some(quant), Place::Plain(range)) = (self.quant(), &self.place) else {
@@ -108,12 +109,12 @@ impl Entry {
             );
             return Err(Failure::new(ErrorKind::DType, cause));
         };
-        Ok(QuantTensor::from_bytes(&file[range.clone()], quant, self.shape(), device)?)
+        Ok(QuantTensor::from_bytes(&file.bytes(range.clone())?, quant, self.shape(), device)?)
     }
 
     pub(super) fn load<B: Backend>(
         &self,
-        file: &[u8],
+        file: &Source,
         asked: Option<DType>,
         device: &Device<B>,
     ) -> Outcome<Tensor<B>> {
@@ -137,11 +138,11 @@ impl Entry {
         Ok(tensor.cast(target)?.permute(&axes[..])?)
     }
 
-    fn decode<'a>(&self, file: &'a [u8], target: DType) -> Outcome<(Cow<'a, [u8]>, DType)> {
+    fn decode<'a>(&self, file: &'a Source, target: DType) -> Outcome<(Cow<'a, [u8]>, DType)> {
         let Array { stored, shape, big_endian, .. } = &self.array;
         Shape::new("shape", shape)?;
         let bytes = match &self.place {
-            Place::Plain(range) => Cow::Borrowed(&file[range.clone()]),
+            Place::Plain(range) => file.bytes(range.clone())?,
             Place::Zipped(member) => member.extract(file)?,
         };
         stored.for_upload(reorder(bytes, stored.size().unwrap_or(1), *big_endian), target)

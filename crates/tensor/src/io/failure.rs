@@ -1,6 +1,7 @@
 //! Causes of failure, before the file's name is put in front of them.
 
 use std::fmt::Display;
+use std::io::ErrorKind::UnexpectedEof;
 use std::path::Path;
 
 use crate::{Error, ErrorKind};
@@ -52,7 +53,8 @@ impl From<std::io::Error> for Failure {
 impl From<rawzip::Error> for Failure {
     fn from(error: rawzip::Error) -> Self {
         match error.kind() {
-            rawzip::ErrorKind::IO(_) | rawzip::ErrorKind::InvalidInput { .. } => Self::file(error),
+            rawzip::ErrorKind::IO(io) if io.kind() != UnexpectedEof => Self::file(error),
+            rawzip::ErrorKind::InvalidInput { .. } => Self::file(error),
             _ => Self::file(error).within("the zip archive is cut short or damaged"),
         }
     }

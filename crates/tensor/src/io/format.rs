@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::failure::{Failure, Outcome, require};
+use super::source::Source;
 use super::{gguf, npy};
 
 /// A format to save in.
@@ -53,9 +54,10 @@ const LOOKALIKES: &[(&[u8], &str)] = &[
 ];
 
 impl Container {
-    /// The format of the file named `path` that holds `bytes`. Its name and its contents must not
-    /// disagree. A name alone is enough, so that a file's own reader can say how it is damaged.
-    pub fn identify(path: &Path, bytes: &[u8]) -> Outcome<Self> {
+    /// The format of a file, whose name and contents must not disagree. A name alone is enough, so
+    /// that a file's own reader can say how it is damaged.
+    pub fn identify(file: &Source) -> Outcome<Self> {
+        let (path, bytes) = (file.path(), &*file.head()?);
         require!(!bytes.is_empty(), File, "the file is empty");
         if let Some(found) = Self::from_contents(bytes) {
             return found.check_name(path).map(|()| found);

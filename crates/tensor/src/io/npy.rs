@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 
 use super::entry::{Array, Entry, Place};
 use super::failure::{Failure, Outcome, require, require_length};
+use super::source::Source;
 use super::stored::Stored;
 use super::write::little_endian_bytes;
 use crate::{DType, ErrorKind, Tensor};
@@ -32,8 +33,8 @@ static TYPES: [(&str, Stored); 12] = [
     ("u8", Stored::U64),
 ];
 
-pub(super) fn entry(file: &[u8]) -> Outcome<Entry> {
-    let (array, start) = read_header(&mut &file[..], file.len() as u64)?;
+pub(super) fn entry(file: &Source) -> Outcome<Entry> {
+    let (array, start) = read_header(&mut file.reader(0..file.len()), file.len() as u64)?;
     Ok(Entry::new(UNNAMED, array, Place::Plain(start..file.len())))
 }
 

@@ -8,11 +8,14 @@ use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use flate2::{Compression, Crc};
 use rawzip::path::{EntryPath, ZipFilePath};
-use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter, ZipFileHeaderRecord, ZipSliceEntry};
+use rawzip::{
+    CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchiveWriter, ZipFileHeaderRecord, ZipLocator,
+};
 
 use super::entry::{Entry, Place};
 use super::failure::{Outcome, require};
 use super::npy;
+use super::source::Source;
 use super::write::Named;
 use crate::Tensor;
 
@@ -29,16 +32,18 @@ pub(super) struct Member {
     header_len: usize,
 }
 
-pub(super) fn entries(file: &[u8]) -> Outcome<Vec<Entry>> {
-    let archive = ZipArchive::from_slice(file)?;
-    let (mut entries, mut count) = (Vec::new(), 0);
-    for record in archive.entries() {
-        let record = record?;
+pub(super) fn entries(file: &Source) -> Outcome<Vec<Entry>> {
+    let [directory, header] = &mut [(); 2].map(|()| vec![0; RECOMMENDED_BUFFER_SIZE]);
+    let archive = ZipLocator::new().locate_in_reader(file, directory, file.len() as u64);
+    let archive = archive.map_err(|(_, error)| error)?;
+    let (mut records, mut entries, mut count) = (archive.entries(directory), Vec::new(), 0);
+    while let Some(record) = records.next_entry()? {
         count += 1;
         let local = archive.get_entry(record.wayfinder())?;
         let path = String::from_utf8_lossy(record.file_path().as_bytes());
         // No checksum covers the names, but the archive holds each one twice.
-        let agree = local.local_header().file_path().as_bytes() == record.file_path().as_bytes();
+        let agree =
+            local.local_header(header)?.file_path().as_bytes() == record.file_path().as_bytes();
         require!(agree, File, "the two copies of the name {path:?} differ");
         require!(
             !path.ends_with("/data.pkl"),
@@ -48,7 +53,8 @@ pub(super) fn entries(file: &[u8]) -> Outcome<Vec<Entry>> {
         );
         // macOS adds a file of attributes under `__MACOSX` for each file that it zips.
         if let Some(name) = path.strip_suffix(".npy").filter(|_| !path.starts_with("__MACOSX/")) {
-            entries.push(entry(name, &record, &local).map_err(|failure| failure.in_tensor(name))?);
+            let entry = entry(file, name, &record, local.compressed_data_range());
+            entries.push(entry.map_err(|failure| failure.in_tensor(name))?);
         }
     }
     let declared = archive.entries_hint();
@@ -57,7 +63,13 @@ pub(super) fn entries(file: &[u8]) -> Outcome<Vec<Entry>> {
     Ok(entries)
 }
 
-fn entry(name: &str, record: &ZipFileHeaderRecord, local: &ZipSliceEntry) -> Outcome<Entry> {
+fn entry(
+    file: &Source,
+    name: &str,
+    record: &ZipFileHeaderRecord,
+    (start, end): (u64, u64),
+) -> Outcome<Entry> {
+    require!(end <= file.len() as u64, File, "cut short or damaged: it ends at byte {end}");
     let method = record.compression_method();
     let deflated = method == CompressionMethod::DEFLATE;
     require!(!record.flags().is_encrypted(), File, "is encrypted");
@@ -66,42 +78,43 @@ fn entry(name: &str, record: &ZipFileHeaderRecord, local: &ZipSliceEntry) -> Out
         File,
         "is compressed by method {method}; only deflate is read"
     );
-    let (mut packed, len) = (local.data(), record.uncompressed_size_hint());
-    let packed_len = packed.len() as u64;
+    let (packed_len, len) = (end - start, record.uncompressed_size_hint());
     let possible = if deflated { len / MAX_DEFLATE_RATIO <= packed_len } else { len == packed_len };
     require!(possible, File, "the archive declares {len} bytes, which {packed_len} cannot hold");
 
+    let packed = start as usize..end as usize;
+    let mut reader = file.reader(packed.clone());
     let (array, header_len) = if deflated {
-        npy::read_header(&mut DeflateDecoder::new(packed), len)?
+        npy::read_header(&mut DeflateDecoder::new(reader), len)?
     } else {
-        npy::read_header(&mut packed, len)?
+        npy::read_header(&mut reader, len)?
     };
     require!(header_len as u64 <= len, File, "is longer than the {len} bytes declared for it");
-    let (start, end) = local.compressed_data_range();
-    let packed = start as usize..end as usize;
     let member = Member { packed, deflated, len, checksum: record.crc32(), header_len };
     Ok(Entry::new(name, array, Place::Zipped(member)))
 }
 
 impl Member {
     /// The elements, once the member's length and checksum have proved right.
-    pub fn extract<'a>(&self, file: &'a [u8]) -> Outcome<Cow<'a, [u8]>> {
-        let (packed, len) = (&file[self.packed.clone()], self.len);
+    pub fn extract<'a>(&self, file: &'a Source) -> Outcome<Cow<'a, [u8]>> {
+        let (Range { start, end }, len) = (self.packed.clone(), self.len);
         if !self.deflated {
-            return self.verify(packed).map(|()| packed[self.header_len..].into());
+            let split = start + self.header_len;
+            let (header, elements) = (file.bytes(start..split)?, file.bytes(split..end)?);
+            return self.verify(&[&header, &elements]).map(|()| elements);
         }
         // The buffer grows with what really inflates, so a false length allocates nothing.
         let mut bytes = Vec::new();
-        DeflateDecoder::new(packed).take(len + 1).read_to_end(&mut bytes)?;
+        DeflateDecoder::new(file.reader(start..end)).take(len + 1).read_to_end(&mut bytes)?;
         require!(bytes.len() as u64 == len, File, "does not inflate to its declared {len} bytes");
-        self.verify(&bytes)?;
+        self.verify(&[&bytes])?;
         bytes.drain(..self.header_len);
         Ok(bytes.into())
     }
 
-    fn verify(&self, bytes: &[u8]) -> Outcome<()> {
+    fn verify(&self, parts: &[&[u8]]) -> Outcome<()> {
         let mut crc = Crc::new();
-        crc.update(bytes);
+        parts.iter().for_each(|part| crc.update(part));
         require!(crc.sum() == self.checksum, File, "damaged: the checksum does not match");
         Ok(())
     }

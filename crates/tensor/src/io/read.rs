@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::entry::Entry;
 use super::failure::{Failure, Outcome, require};
 use super::format::Container;
-use super::source::Source;
+use super::source::{Opener, Source};
 use super::{GgufValue, gguf, npy, npz, safetensors, shards};
 use crate::{Backend, DType, Device, ErrorKind, QuantTensor, Result, Tensor};
 
@@ -35,13 +35,10 @@ pub struct TensorFile {
 }
 
 impl TensorFile {
-    /// Maps a file into memory. For a sharded set, name its `.safetensors.index.json`.
+    /// Opens a file. For a sharded set, name its `.safetensors.index.json`.
     ///
     /// Replacing an open file by a rename, as tercet's saves do, is harmless. Writing to it in
-    /// place makes later loads fail, provided that its length or modification time changes. As
-    /// with any mapped file, a write *during* a call is undefined behaviour: a truncation can kill
-    /// the process with `SIGBUS`. Where that can happen, use [`std::fs::read`] and
-    /// [`TensorFile::from_bytes`].
+    /// place makes loads fail, provided that its length or modification time changes.
     ///
     /// ```
     /// let error = tercet::io::TensorFile::open("missing.npz").unwrap_err();
@@ -51,8 +48,33 @@ impl TensorFile {
     /// # Errors
     /// If the file or a shard is missing or damaged, or its extension names another format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let file = Source::map(path).and_then(|source| Self::new(source, true));
+        Self::on_disk(path.as_ref(), Source::open)
+    }
+
+    /// Opens a file as [`TensorFile::open`] does, but maps it into memory. That spares each load
+    /// a copy of the tensor's bytes on the host.
+    ///
+    /// ```
+    #[doc = include_str!("example_file.md")]
+    /// // SAFETY: the file is in a folder of our own, and nothing writes to it.
+    /// let file = unsafe { TensorFile::map(&path)? };
+    /// assert_eq!(file.load("weight", &device)?.to_vec::<f32>()?, [1., 2.]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Safety
+    /// No thread or process may write to the file, or to a shard, during this call or a load. A
+    /// truncation then can kill the process with `SIGBUS`.
+    ///
+    /// # Errors
+    /// Those of [`TensorFile::open`].
+    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: only this call and loads read a source, and the caller rules out writes then.
+        Self::on_disk(path.as_ref(), |path| unsafe { Source::map(path) })
+    }
+
+    fn on_disk(path: &Path, open: Opener) -> Result<Self> {
+        let file = open(path).and_then(|source| Self::new(source, Some(open)));
         file.map_err(|failure| failure.into_error(OP, path))
     }
 
@@ -70,33 +92,36 @@ impl TensorFile {
     /// If the bytes are damaged or are an index of shards, or `name` promises another format.
     pub fn from_bytes(name: &str, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
         let path = Path::new(name);
-        Self::new(Source::in_memory(path, Box::new(bytes)), false)
+        Self::new(Source::in_memory(path, Box::new(bytes)), None)
             .map_err(|failure| failure.into_error(OP, path))
     }
 
-    fn new(source: Source, on_disk: bool) -> Outcome<Self> {
+    fn new(source: Source, open_shard: Option<Opener>) -> Outcome<Self> {
         let path = source.path().to_owned();
         let (mut entries, mut metadata) = (Vec::new(), BTreeMap::new());
         let (mut typed, mut index) = (BTreeMap::new(), None);
-        source.read(|bytes| {
-            match Container::identify(&path, bytes)? {
-                Container::Safetensors => entries = safetensors::entries(bytes, &mut metadata)?,
-                Container::Npy => entries.push(npy::entry(bytes)?),
-                Container::Npz => entries = npz::entries(bytes)?,
-                Container::Gguf => entries = gguf::entries(bytes, &mut typed)?,
-                Container::Index => index = Some(shards::parse_index(bytes)?),
+        source.read(|| {
+            match Container::identify(&source)? {
+                Container::Safetensors => entries = safetensors::entries(&source, &mut metadata)?,
+                Container::Npy => entries.push(npy::entry(&source)?),
+                Container::Npz => entries = npz::entries(&source)?,
+                Container::Gguf => entries = gguf::entries(&source, &mut typed)?,
+                Container::Index => index = Some(shards::parse_index(&source)?),
             }
             Ok(())
         })?;
 
         let mut shards = vec![source];
         if let Some(index) = index {
-            require!(on_disk, Argument, "an index has no folder in memory; read each shard itself");
+            let Some(open) = open_shard else {
+                let cause = "an index has no folder in memory; read each shard itself";
+                return Err(Failure::new(ErrorKind::Argument, cause));
+            };
             shards.clear();
             for (name, tensors) in index {
-                let (source, found) =
-                    shards::open(&path.with_file_name(&name), tensors, &mut metadata)
-                        .map_err(|failure| failure.within(format_args!("shard {name:?}")))?;
+                let in_shard = |failure: Failure| failure.within(format_args!("shard {name:?}"));
+                let source = open(&path.with_file_name(&name)).map_err(in_shard)?;
+                let found = shards::entries(&source, tensors, &mut metadata).map_err(in_shard)?;
                 entries
                     .extend(found.into_iter().map(|entry| Entry { shard: shards.len(), ..entry }));
                 shards.push(source);
@@ -230,10 +255,14 @@ impl TensorFile {
         self.entries.iter().map(load).collect()
     }
 
-    fn read<T>(&self, entry: &Entry, load: impl FnOnce(&Entry, &[u8]) -> Outcome<T>) -> Result<T> {
+    fn read<T>(
+        &self,
+        entry: &Entry,
+        load: impl FnOnce(&Entry, &Source) -> Outcome<T>,
+    ) -> Result<T> {
         let source = &self.shards[entry.shard];
         source
-            .read(|file| load(entry, file).map_err(|f| f.in_tensor(entry.name())))
+            .read(|| load(entry, source).map_err(|f| f.in_tensor(entry.name())))
             .map_err(|failure| failure.into_error(OP, source.path()))
     }
 }

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::entry::{Array, Entry, Place};
 use super::failure::{Failure, Outcome, require, require_length};
+use super::source::Source;
 use super::stored::Stored;
 use super::write::{Named, byte_len, little_endian_bytes};
 use crate::{DType, ErrorKind};
@@ -42,21 +43,25 @@ fn check_header_len(len: u64) -> Outcome<()> {
 }
 
 /// Lists the tensors, and adds the file's metadata to `metadata`.
-pub(super) fn entries(file: &[u8], metadata: &mut BTreeMap<String, String>) -> Outcome<Vec<Entry>> {
+pub(super) fn entries(
+    file: &Source,
+    metadata: &mut BTreeMap<String, String>,
+) -> Outcome<Vec<Entry>> {
     let cut = || Failure::file(format!("cut short inside the header, at byte {}", file.len()));
-    let (len, rest) = file.split_first_chunk().ok_or_else(cut)?;
+    let head = file.head()?;
+    let (len, rest) = head.split_first_chunk().ok_or_else(cut)?;
     let opening = rest.trim_ascii_start().first();
     require!(opening.is_none_or(|&c| c == b'{'), File, "does not start as safetensors does");
     let len = u64::from_le_bytes(*len);
     check_header_len(len)?;
-    let (header, data) = rest.split_at_checked(len as usize).ok_or_else(cut)?;
+    let start = 8 + len as usize;
+    let data_len = file.len().checked_sub(start).ok_or_else(cut)?;
     // Parsing also checks that the tensors tile the data and that each has its shape's size.
-    let header: Metadata = serde_json::from_slice(header)
+    let header: Metadata = serde_json::from_reader(file.reader(8..start))
         .map_err(|error| Failure::file(error).within("damaged header"))?;
-    require_length(header.data_len() as u64, data.len() as u64)?;
+    require_length(header.data_len() as u64, data_len as u64)?;
 
     metadata.extend(header.metadata().clone().into_iter().flatten());
-    let start = file.len() - data.len();
     let entries = header.tensors().into_iter().map(|(name, info)| {
         let known = TYPES.iter().find(|(code, _)| *code == info.dtype);
         let stored = known.map_or_else(|| Stored::Foreign(info.dtype.to_string()), |t| t.1.clone());

@@ -20,8 +20,8 @@ const INDEX_SUFFIX: &str = ".safetensors.index.json";
 /// The names of the tensors in each shard, by the shard's file name.
 pub(super) type Index = BTreeMap<String, BTreeSet<String>>;
 
-pub(super) fn parse_index(bytes: &[u8]) -> Outcome<Index> {
-    let json: Value = serde_json::from_slice(bytes)
+pub(super) fn parse_index(file: &Source) -> Outcome<Index> {
+    let json: Value = serde_json::from_reader(file.reader(0..file.len()))
         .map_err(|error| Failure::file(error).within("the index is cut short or damaged"))?;
     let Some(weight_map) = json["weight_map"].as_object() else {
         return Err(Failure::file("not an index of shards: it has no \"weight_map\""));
@@ -42,21 +42,20 @@ fn is_inside_folder(name: &str) -> bool {
     !name.is_empty() && !name.contains(['\\', ':']) && Path::new(name).components().all(descends)
 }
 
-/// Opens the shard at `path`, and lists the tensors that the index expects of it.
-pub(super) fn open(
-    path: &Path,
+/// Lists the tensors that the index expects of a shard.
+pub(super) fn entries(
+    shard: &Source,
     mut expected: BTreeSet<String>,
     metadata: &mut BTreeMap<String, String>,
-) -> Outcome<(Source, Vec<Entry>)> {
-    let source = Source::map(path)?;
-    let mut entries = source.read(|bytes| {
-        Container::identify(path, bytes)?;
-        safetensors::entries(bytes, metadata)
+) -> Outcome<Vec<Entry>> {
+    let mut entries = shard.read(|| {
+        Container::identify(shard)?;
+        safetensors::entries(shard, metadata)
     })?;
     entries.retain(|entry| expected.remove(entry.name()));
     match expected.first() {
         Some(name) => Err(Failure::file(format!("lacks {name:?}, which the index puts there"))),
-        None => Ok((source, entries)),
+        None => Ok(entries),
     }
 }
 
@@ -70,7 +69,7 @@ pub(super) fn save(
     let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(INDEX_SUFFIX));
     let stem = stem.filter(|stem| is_inside_folder(stem)).unwrap_or_default();
     require!(!stem.is_empty(), Argument, "the index needs a name such as model{INDEX_SUFFIX}");
-    let old = fs::read(path).ok().and_then(|bytes| parse_index(&bytes).ok()).unwrap_or_default();
+    let old = Source::open(path).and_then(|index| parse_index(&index)).unwrap_or_default();
     let groups = split(tensors, max_bytes);
     let names = fresh_names(path, stem, groups.len());
 

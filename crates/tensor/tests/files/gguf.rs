@@ -85,6 +85,21 @@ fn damage_is_refused_with_little_memory() {
 }
 
 #[test]
+fn a_long_string_loads_and_a_false_length_does_not_fetch_the_weights() -> Result<()> {
+    let text = "€".repeat(5000);
+    let weights = Tensor::full([1 << 20], -1.0, DType::F32, &cpu())?;
+    let set = TensorSet::new().with("w", &weights).with_gguf_metadata("text", text.as_str());
+    let mut bytes = set.to_bytes(Format::Gguf)?;
+    let file = TensorFile::from_bytes(NAME, bytes.clone())?;
+    assert_eq!(file.gguf_metadata()["text"].as_str(), Some(&*text));
+
+    let start = bytes.windows(3).position(|found| found == "€".as_bytes()).unwrap();
+    bytes[start - 8..start].copy_from_slice(&(1u64 << 22).to_le_bytes());
+    assert_refused(watched(NAME, |_| TensorFile::from_bytes(NAME, bytes)), &["\"text\"", "utf-8"]);
+    Ok(())
+}
+
+#[test]
 fn what_a_format_cannot_hold_is_refused() -> Result<()> {
     let x = Tensor::ones([32], DType::F32, &cpu())?;
     let packed = TensorSet::new().with_quantized("x", &x.quantize(Quant::Q4_0)?);

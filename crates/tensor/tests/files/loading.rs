@@ -1,6 +1,7 @@
 //! Sound files load with the right values and types.
 
-use std::fs;
+use std::path::Path;
+use std::{fs, thread};
 
 use tercet::ErrorKind;
 use tercet::io::{Format, TensorSet, load_npy, load_npy_as, save_npy};
@@ -150,18 +151,55 @@ fn a_missing_name_lists_its_neighbours() -> Result<()> {
     Ok(())
 }
 
+fn map(path: impl AsRef<Path>) -> tercet::Result<TensorFile> {
+    // SAFETY: no test writes to a mapped file during a call.
+    unsafe { TensorFile::map(path) }
+}
+
+#[test]
+fn a_mapped_file_gives_what_a_read_one_does() -> Result<()> {
+    for name in ["f32.npy", "plain.npz", "compressed.npz", "all.safetensors", INDEX] {
+        assert_holds(&map(fixture(name))?, &TensorFile::open(fixture(name))?.load_all(&cpu())?);
+    }
+    Ok(())
+}
+
 #[test]
 fn a_file_rewritten_in_place_is_an_error_and_earlier_tensors_survive() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("all.safetensors");
-    fs::write(&path, fixture_bytes("all.safetensors"))?;
-    let file = TensorFile::open(&path)?;
-    let earlier = file.load_as("bf16", DType::F32, &cpu())?;
-    // Windows refuses to truncate a mapped file.
-    if fs::write(&path, []).is_ok() {
-        assert_refused(file.load("f32", &cpu()), &["changed since it was opened"]);
-        assert_eq!(file.load("f32", &cpu()).unwrap_err().kind(), ErrorKind::File);
+    for open in [TensorFile::open, map] {
+        fs::write(&path, fixture_bytes("all.safetensors"))?;
+        let file = open(&path)?;
+        let earlier = file.load_as("bf16", DType::F32, &cpu())?;
+        // Windows refuses to truncate a mapped file.
+        if fs::write(&path, []).is_ok() {
+            assert_refused(file.load("f32", &cpu()), &["changed since it was opened"]);
+            assert_eq!(file.load("f32", &cpu()).unwrap_err().kind(), ErrorKind::File);
+        }
+        assert_eq!(contents(&earlier), contents(&tensors()?["f32"]));
     }
-    assert_eq!(contents(&earlier), contents(&tensors()?["f32"]));
+    Ok(())
+}
+
+/// A mapping would die of `SIGBUS` here.
+#[test]
+fn a_file_truncated_during_loads_gives_errors_or_the_right_values() -> Result<()> {
+    let (folder, device) = (tempfile::tempdir()?, cpu());
+    let path = folder.path().join("a.npy");
+    let values = Vec::from_iter(0..1i32 << 20);
+    save_npy(&path, &Tensor::from_slice(&values, [values.len()], &device)?)?;
+    let bytes = fs::read(&path)?;
+    thread::scope(|scope| -> Result<()> {
+        let writer = scope.spawn(|| (0..100).try_for_each(|_| fs::write(&path, &bytes)));
+        while !writer.is_finished() {
+            match load_npy(&path, &device) {
+                Ok(tensor) => assert!(tensor.to_vec::<i32>()? == values),
+                Err(error) => assert_eq!(error.kind(), ErrorKind::File, "{error}"),
+            }
+        }
+        Ok(writer.join().unwrap()?)
+    })?;
+    assert!(load_npy(&path, &device)?.to_vec::<i32>()? == values);
     Ok(())
 }

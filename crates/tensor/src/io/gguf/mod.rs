@@ -13,6 +13,7 @@ pub use self::value::GgufValue;
 use self::value::{MAX_VALUES, write_string};
 use super::entry::{Array, Entry, Place};
 use super::failure::{Failure, Outcome, require};
+use super::source::Source;
 use super::stored::Stored;
 use super::write::{Named, byte_len, little_endian_bytes};
 use crate::{DType, ErrorKind, Quant, QuantTensor};
@@ -84,7 +85,7 @@ fn alignment(metadata: &Metadata) -> Outcome<usize> {
 }
 
 /// Lists the tensors, and fills `metadata`.
-pub(super) fn entries(file: &[u8], metadata: &mut Metadata) -> Outcome<Vec<Entry>> {
+pub(super) fn entries(file: &Source, metadata: &mut Metadata) -> Outcome<Vec<Entry>> {
     let from = &mut Cursor::new(file);
     require!(from.array()? == *MAGIC, File, "does not start as GGUF does");
     let version = from.u32()?;
