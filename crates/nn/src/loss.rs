@@ -7,6 +7,9 @@ use tercet::{DType, Result, Tensor};
 
 use crate::describe;
 
+/// The target that has no loss, as in PyTorch.
+const IGNORED: i64 = -100;
+
 /// What is made of the losses of the single elements.
 #[doc = example!(
     "use tercet_nn::loss::Reduction;",
@@ -112,7 +115,38 @@ pub fn cross_entropy(logits: &Tensor, targets: &Tensor, reduction: Reduction) ->
     if reduction == Reduction::Mean {
         return x.cross_entropy(targets);
     }
-    reduction.of(x.cross_entropy_each(targets, -100)?)
+    reduction.of(x.cross_entropy_each(targets, IGNORED)?)
+}
+
+/// [`cross_entropy`] with PyTorch's `label_smoothing`: that share of each target, from 0 to 1, is
+/// spread evenly over all the classes.
+#[doc = example!(
+    "let logits = Tensor::from_array([[900f32, 0.]], &device)?;",
+    "let targets = Tensor::from_array([0i64], &device)?;",
+    "let loss = loss::smoothed_cross_entropy(&logits, &targets, 0.5, loss::Reduction::Mean)?;",
+    "assert_eq!(loss.item::<f32>()?, 225.);",
+)]
+pub fn smoothed_cross_entropy(
+    logits: &Tensor,
+    targets: &Tensor,
+    smoothing: f64,
+    reduction: Reduction,
+) -> Result<Tensor> {
+    const NAME: &str = "smoothed_cross_entropy";
+    let usable = (0.0..=1.0).contains(&smoothing);
+    ensure!(usable, Argument, NAME, "smoothing is {smoothing}; it must be from 0 to 1");
+    let (x, axis) = (per_class(NAME, logits, targets)?, targets.rank().min(1));
+    let mut losses = x.cross_entropy_each(targets, IGNORED)?;
+    let counted = targets.cast(DType::I64)?.ne(IGNORED)?;
+    // Without smoothing, a logit of minus infinity must not count.
+    if smoothing > 0.0 {
+        let even = counted.where_cond(x.log_softmax(axis)?.mean([axis])?, 0)?;
+        losses = losses.try_mul(1.0 - smoothing)?.try_sub(even.try_mul(smoothing)?)?;
+    }
+    match reduction {
+        Reduction::Mean => losses.sum_all()?.try_div(counted.cast(x.dtype())?.sum_all()?),
+        _ => reduction.of(losses),
+    }
 }
 
 /// `x` widened, if it has a line of classes for each target.

@@ -1,6 +1,6 @@
 //! Multi-head attention.
 
-use tercet::{Attention, Result, Tensor, Var};
+use tercet::{Attention, DType, Result, Tensor, Var};
 
 use super::linear::linear;
 use super::{Layer, Linear, beside, optional};
@@ -11,7 +11,9 @@ const NAME: &str = "MultiheadAttention";
 /// PyTorch's `MultiheadAttention` with `batch_first`, over `[.., length, width]`.
 ///
 /// Masks and options are those of [`Tensor::scaled_dot_product_attention`]: a mask broadcasts to
-/// `[.., heads, queries, keys]`, and `true` means that a query sees a key.
+/// `[.., heads, queries, keys]`, and `true` means that a query sees a key. That is the opposite of
+/// PyTorch's `attn_mask` for this layer. For its `key_padding_mask`, see
+/// [`MultiheadAttention::padding_mask`].
 #[doc = example!(
     "let attention = MultiheadAttention::new(16, 4, init)?;",
     "let x = Tensor::ones([2, 5, 16], DType::F32, &device)?;",
@@ -56,6 +58,26 @@ impl MultiheadAttention {
     #[must_use]
     pub fn without_bias(self) -> Self {
         Self { in_proj_bias: None, out_proj: self.out_proj.without_bias(), ..self }
+    }
+
+    /// The mask that hides padding. `is_padding` is PyTorch's `key_padding_mask`: `[.., keys]`, and
+    /// `true` at the keys to leave out.
+    #[doc = example!(
+        "let attention = MultiheadAttention::new(4, 2, init)?;",
+        "let x = Tensor::randn([2, 2, 4], DType::F32, &mut tercet::Generator::new(0), &device)?;",
+        "let is_padding = Tensor::from_array([[false, true], [false, false]], &device)?;",
+        "let mask = MultiheadAttention::padding_mask(&is_padding)?;",
+        "let y = attention.self_attention(&x, Some(&mask), Attention::new())?;",
+        "",
+        "let first = tercet::s![0, ..1];",
+        "let unpadded = attention.self_attention(&x.at(first)?, None, Attention::new())?;",
+        "assert!(y.at(first)?.allclose(&unpadded, 0.0, 1e-6, false)?.item::<bool>()?);",
+    )]
+    pub fn padding_mask(is_padding: &Tensor) -> Result<Tensor> {
+        let (op, found) = ("padding_mask", || describe(is_padding));
+        ensure!(is_padding.dtype() == DType::Bool, DType, op, "expected bool, got {}", found());
+        ensure!(is_padding.rank() > 0, Shape, op, "expected [.., keys], got {}", found());
+        is_padding.logical_not()?.unsqueeze(-2)?.unsqueeze(-2)
     }
 
     /// Attends from one sequence to another. See [`MultiheadAttention`].

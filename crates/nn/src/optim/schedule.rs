@@ -31,18 +31,21 @@ impl Schedule {
         Self::from_fn(Tensor::ones_like)
     }
 
-    /// Half a cosine wave from 1 to `last` in `steps`, and then `last`. See [`Schedule`].
-    pub fn cosine(steps: u64, last: f64) -> Self {
+    /// Half a cosine wave from 1 to `last_factor` in `steps`, and then `last_factor`.
+    /// That is PyTorch's `eta_min` divided by the learning rate. See [`Schedule`].
+    pub fn cosine(steps: u64, last_factor: f64) -> Self {
         Self::from_fn(move |step| {
-            let wave = progress(step, steps, last)?.try_mul(PI)?.cos()?.try_add(1)?;
-            wave.try_mul(0.5 * (1.0 - last))?.try_add(last)
+            let wave = progress(step, steps, last_factor)?.try_mul(PI)?.cos()?.try_add(1)?;
+            wave.try_mul(0.5 * (1.0 - last_factor))?.try_add(last_factor)
         })
     }
 
-    /// A straight line from 1 to `last` in `steps`, and then `last`.
+    /// A straight line from 1 to `last_factor` in `steps`, and then `last_factor`.
     #[doc = example!("let schedule = Schedule::linear(10_000, 0.0);")]
-    pub fn linear(steps: u64, last: f64) -> Self {
-        Self::from_fn(move |step| progress(step, steps, last)?.try_mul(last - 1.0)?.try_add(1))
+    pub fn linear(steps: u64, last_factor: f64) -> Self {
+        Self::from_fn(move |step| {
+            progress(step, steps, last_factor)?.try_mul(last_factor - 1.0)?.try_add(1)
+        })
     }
 
     /// Starts at 1, and is multiplied by `gamma` after every `period` steps.
@@ -79,10 +82,10 @@ impl Schedule {
     }
 }
 
-/// From 0 to 1 in `steps`, on the way to the factor `last`.
-fn progress(step: &Tensor, steps: u64, last: f64) -> Result<Tensor> {
+/// From 0 to 1 in `steps`, on the way to `last_factor`.
+fn progress(step: &Tensor, steps: u64, last_factor: f64) -> Result<Tensor> {
     ensure!(steps > 0, Argument, NAME, "lasts 0 steps");
-    not_negative(NAME, "the last factor", last)?;
+    not_negative(NAME, "the last factor", last_factor)?;
     step.try_div(steps)?.minimum(1)
 }
 

@@ -1,6 +1,5 @@
 //! The classifier example.
 
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use tercet::Device;
 use crate::classifier::{Score, Training, train};
 use crate::devices::devices;
 use crate::images::{Label, parse};
+use crate::notice::notice;
 use crate::{cpu, refusal};
 
 fn assert_accuracy(device: &Device) -> Result<()> {
@@ -21,8 +21,8 @@ fn assert_accuracy(device: &Device) -> Result<()> {
     }
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/digits/digits.csv");
     if !path.exists() {
-        // Unlike `eprintln!`, this gets past the test harness's capture.
-        return Ok(writeln!(std::io::stderr(), "skipped: {} is missing", path.display())?);
+        notice(format!("skipped: {} is missing", path.display()));
+        return Ok(());
     }
     let (images, options) =
         (parse(&std::fs::read(path)?, Label::Last)?, Args::parse_from(["digits"]));

@@ -10,7 +10,7 @@ use crate::{cpu, refusal};
 #[test]
 fn losses_match_pytorch() -> Result<()> {
     type Loss = fn(&Tensor, &Tensor, Reduction) -> Result<Tensor>;
-    let cases: [(&str, Loss, Reduction); 7] = [
+    let cases: [(&str, Loss, Reduction); 8] = [
         ("mse", loss::mse, Reduction::Mean),
         ("l1", loss::l1, Reduction::Sum),
         ("huber", |x, y, reduction| loss::huber(x, y, 1.5, reduction), Reduction::None),
@@ -18,6 +18,7 @@ fn losses_match_pytorch() -> Result<()> {
         ("kl_div", loss::kl_div, Reduction::Sum),
         ("nll", loss::nll, Reduction::Mean),
         ("cross_entropy", loss::cross_entropy, Reduction::Mean),
+        ("smoothed", |x, y, how| loss::smoothed_cross_entropy(x, y, 0.2, how), Reduction::Mean),
     ];
     for device in devices()? {
         let fixture = Fixture::open("losses", &device)?;

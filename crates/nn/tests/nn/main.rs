@@ -8,6 +8,8 @@ mod devices;
 mod images;
 #[path = "../../examples/gpt/model.rs"]
 mod model;
+#[path = "../../../tensor/tests/support/notice.rs"]
+mod notice;
 #[path = "../../examples/gpt/text.rs"]
 mod text;
 

@@ -142,6 +142,7 @@ fn making_and_formulas() -> Result<()> {
         Tensor::uniform(0.0, 1e39, [1], F32, g, &device) => Argument, "uniform: 0.0..1e39 leaves the finite values of f32";
         Tensor::normal(0.0, -1.0, [1], F32, g, &device) => Argument, "normal: no distribution has mean 0 and deviation -1";
         Tensor::randint(3, 3, [1], I32, g, &device) => Argument, "randint: the range 3..3 is empty";
+        Tensor::randint(0, 2.5, [1], I32, g, &device) => Argument, "randint: the ends of 0..2.5 must be whole, and fit i64";
         Tensor::randint(0, 257, [1], U8, g, &device) => DType, "randint: u8 is not an integer type that holds 0..257";
         x.multinomial(4, false, g) => Shape, "multinomial: rows of f32[2, 3] are too short for 4 samples";
         x.multinomial(1, true, &mut g.clone())?.to_bytes() => Index, "multinomial: a weight is negative or not finite, or too few of a row are above zero: an index is out of range for an axis of size 3";

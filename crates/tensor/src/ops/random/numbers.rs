@@ -2,12 +2,12 @@
 
 use std::f64::consts::TAU;
 
-use tercet_core::{Backend, DType, Result, Shape, ensure};
+use tercet_core::{Backend, DType, Error, ErrorKind, Result, Shape, ensure};
 
 use super::Generator;
 use super::generator::{fraction, high, low};
 use crate::ops::formula::{Format, working};
-use crate::{Device, Tensor};
+use crate::{Device, Scalar, Tensor};
 
 impl<B: Backend> Tensor<B> {
     /// Uniform numbers in `0..1`: [`Tensor::uniform`] with those bounds.
@@ -126,18 +126,18 @@ impl<B: Backend> Tensor<B> {
     )]
     ///
     /// # Errors
-    /// If the range is empty, the type is a float or cannot hold the range, the shape is too large,
-    /// or the device lacks the type.
+    /// If the range is empty or an end is no `i64`, the type is a float or cannot hold the range,
+    /// the shape is too large, or the device lacks the type.
     pub fn randint(
-        low: i64,
-        high: i64,
+        low: impl Into<Scalar>,
+        high: impl Into<Scalar>,
         shape: impl AsRef<[usize]>,
         dtype: DType,
         generator: &mut Generator,
         device: &Device<B>,
     ) -> Result<Self> {
         Draw::new("randint", shape.as_ref(), dtype, device.plain())?
-            .integers(low, high, generator)
+            .integers([low.into(), high.into()], generator)
             .map(Tensor::typed)
     }
 
@@ -182,8 +182,12 @@ impl<'a> Draw<'a> {
         Ok(())
     }
 
-    fn integers(self, low: i64, high: i64, generator: &mut Generator) -> Result<Tensor> {
+    fn integers(self, [low, high]: [Scalar; 2], generator: &mut Generator) -> Result<Tensor> {
         let Self { name, shape, dtype, device } = self;
+        let Some((low, high)) = low.integer().zip(high.integer()) else {
+            let detail = format_args!("the ends of {low}..{high} must be whole, and fit i64");
+            return Err(Error::new(ErrorKind::Argument, name, detail));
+        };
         ensure!(low < high, Argument, name, "the range {low}..{high} is empty");
         let holds = dtype.range().is_some_and(|(least, most)| least <= low && high - 1 <= most);
         ensure!(holds, DType, name, "{dtype} is not an integer type that holds {low}..{high}");
