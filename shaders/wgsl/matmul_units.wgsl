@@ -71,7 +71,11 @@ fn find_origins(thread: u32, job: Job) {
         let slot = slot_at(turn);
         let place = place_at(turn, thread);
         let side = min(job.corner[slot] + place.x, last_start(side_of(slot), !follows_k(slot)));
-        let offset = select(side * side_stride(slot), window_offset(side), is_folded(slot));
+        var offset = side * side_stride(slot);
+        // Not `select`: only a folded operand has sizes to divide by.
+        if is_folded(slot) {
+            offset = window_offset(side);
+        }
         let own = select(0u, octets_to(slot, min(place.y, TILE_K - 1u)), is_even(slot));
         origins[turn] = (job.bases[slot] + offset) / 8u + own;
     }
@@ -83,7 +87,10 @@ fn fetch_slab(thread: u32, first: u32) {
         let slot = slot_at(turn);
         let own = min(first + place_at(turn, thread).y, last_start(params.k, follows_k(slot)));
         let k = select(own, min(first, params.k - TILE_K), is_even(slot));
-        let offset = select(octets_to(slot, k), tap_offset(k) / 8u, is_folded(slot));
+        var offset = octets_to(slot, k);
+        if is_folded(slot) {
+            offset = tap_offset(k) / 8u;
+        }
         fetched[turn] = read_vector(slot, (origins[turn] + offset) * 4u);
     }
 }

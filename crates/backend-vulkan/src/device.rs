@@ -65,19 +65,19 @@ fn inspect(instance: &Instance, physical: vk::PhysicalDevice) -> Option<(u8, Dev
         shared_memory: limits.max_compute_shared_memory_size,
         rounds_halves: driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
         discrete: properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU,
+        software: properties.device_type == vk::PhysicalDeviceType::CPU,
         units: (properties.api_version >= vk::API_VERSION_1_3)
             .then(|| units::find(instance, physical))
             .flatten(),
     };
-    let software = properties.device_type == vk::PhysicalDeviceType::CPU;
     let rank = match properties.device_type {
         vk::PhysicalDeviceType::DISCRETE_GPU => 0,
         vk::PhysicalDeviceType::INTEGRATED_GPU => 1,
-        _ => 2 + u8::from(software),
+        _ => 2 + u8::from(capabilities.software),
     };
     let name = properties.device_name_as_c_str().ok()?.to_string_lossy().into_owned();
     let adapter = Adapter { physical, capabilities, queue_family: queue_family as u32 };
-    Some((rank, describe(NAME, name, software, capabilities), adapter))
+    Some((rank, describe(NAME, name, capabilities), adapter))
 }
 
 /// A logical device with one queue. Whatever is made from it holds an `Arc` of it.

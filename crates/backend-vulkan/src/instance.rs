@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use ash::{ext, khr, vk};
 use tercet_core::{Error, ErrorKind, Result};
@@ -27,8 +27,8 @@ pub(crate) struct Instance {
     pub(crate) raw: ash::Instance,
     pub(crate) entry: &'static ash::Entry,
     messenger: Option<(ext::debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
-    /// The validation layer's first message. It is boxed, as the layer holds its address.
-    complaint: Box<OnceLock<String>>,
+    /// The validation layer's first message. The layer holds its address, which a `Box` forbids.
+    complaint: Arc<OnceLock<String>>,
 }
 
 impl Instance {
@@ -89,7 +89,7 @@ impl Instance {
             }
             _ => no_device(format_args!("no usable driver: {code}")),
         })?;
-        let mut instance = Self { raw, entry, messenger: None, complaint: Box::default() };
+        let mut instance = Self { raw, entry, messenger: None, complaint: Arc::default() };
         if validate {
             instance.listen()?;
         }
@@ -111,7 +111,7 @@ impl Instance {
             .message_severity(Severity::ERROR | Severity::WARNING)
             .message_type(Type::VALIDATION | Type::PERFORMANCE)
             .pfn_user_callback(Some(on_message))
-            .user_data(std::ptr::from_ref(&*self.complaint).cast_mut().cast());
+            .user_data(Arc::as_ptr(&self.complaint).cast_mut().cast());
         let utils = ext::debug_utils::Instance::new(self.entry, &self.raw);
         // SAFETY: the extension is enabled, and `complaint` outlives the messenger.
         let messenger = unsafe { utils.create_debug_utils_messenger(&info, None) };

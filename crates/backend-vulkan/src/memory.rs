@@ -37,7 +37,7 @@ impl Heap {
             allocation_sizes,
         });
         let allocator = allocator.map_err(|error| Error::new(ErrorKind::Device, NAME, error))?;
-        Ok(Arc::new(Self { allocator: Mutex::new(allocator), device, closing: Turn::None }))
+        Ok(Arc::new(Self { allocator: Mutex::new(allocator), device, closing: Turn::default() }))
     }
 }
 

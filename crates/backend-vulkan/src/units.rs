@@ -124,7 +124,9 @@ pub(crate) fn find(instance: &Instance, physical: vk::PhysicalDevice) -> Option<
     let features = open.iter_mut().fold(features, |features, open| features.push_next(open));
     let mut features = bf16.iter_mut().fold(features, |features, bf16| features.push_next(bf16));
     let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
-    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
+    let mut sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
+    let mut properties =
+        vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups).push_next(&mut sizes);
     // SAFETY: the device has the version or the extension of every structure and function here.
     let shapes = unsafe {
         raw.get_physical_device_features2(physical, &mut features);
@@ -150,7 +152,9 @@ pub(crate) fn find(instance: &Instance, physical: vk::PhysicalDevice) -> Option<
         shape,
         subgroup: subgroups.subgroup_size,
         bf16,
-        open: found.open.is_some_and(|open| open.used == [vk::TRUE; 3]),
+        // Their kernel is SPIR-V 1.6, for which a driver may pick any size of subgroup.
+        open: found.open.is_some_and(|open| open.used == [vk::TRUE; 3])
+            && sizes.min_subgroup_size == sizes.max_subgroup_size,
     })
 }
 

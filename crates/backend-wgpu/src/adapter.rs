@@ -87,7 +87,7 @@ async fn adapters() -> Vec<(DeviceInfo, wgpu::Adapter)> {
 pub(crate) fn description(info: &wgpu::AdapterInfo, capabilities: Capabilities) -> DeviceInfo {
     // A browser may keep the name from the page.
     let name = if info.name.is_empty() { "WebGPU" } else { &info.name };
-    describe(WgpuDriver::NAME, name.into(), info.device_type == DeviceType::Cpu, capabilities)
+    describe(WgpuDriver::NAME, name.into(), capabilities)
 }
 
 /// The kernels count strides in vectors, as only Vulkan does, and wgpu cannot choose among several
@@ -118,6 +118,7 @@ pub(crate) fn capabilities(info: &wgpu::AdapterInfo, limits: &wgpu::Limits) -> C
         // NVIDIA's own Vulkan driver is known to.
         rounds_halves: info.backend == wgpu::Backend::Vulkan && info.driver == "NVIDIA",
         discrete: info.device_type == DeviceType::DiscreteGpu,
+        software: info.device_type == DeviceType::Cpu,
         ..Capabilities::PORTABLE
     }
 }

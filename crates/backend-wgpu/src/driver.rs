@@ -63,7 +63,7 @@ impl WgpuDriver {
             queries: None,
             verdicts: Verdicts::default(),
             checked,
-            closing: Turn::None,
+            closing: Turn::default(),
         }
     }
 

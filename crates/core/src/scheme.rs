@@ -2,7 +2,8 @@
 //!
 //! A weight is `factor * scale * level + second * shift`. The block has the two floats, the
 //! weight's group has the two integers, and the weight's own code stands for the level. Every
-//! product is exact in `f32`, so all decoders agree, but for the sign of a zero.
+//! product is exact in `f32`, so all decoders agree, but for the sign of a zero. A block whose
+//! floats are not finite gives infinities or NaN, and decoders differ in which.
 
 /// Where the parts of a block lie.
 #[derive(Clone, Copy, Debug)]

@@ -14,6 +14,8 @@ pub struct Capabilities {
     pub rounds_halves: bool,
     /// Whether it is a card of its own, and so several times as fast as the slowest GPUs.
     pub discrete: bool,
+    /// Whether it runs on the CPU. Such a driver may end a thread's loops after 65,535 turns in all.
+    pub software: bool,
     /// Its matrix units, if kernels can use them.
     pub units: Option<MatrixUnits>,
 }
@@ -48,6 +50,7 @@ impl Capabilities {
         shared_memory: 16 << 10,
         rounds_halves: false,
         discrete: false,
+        software: false,
         units: None,
     };
 

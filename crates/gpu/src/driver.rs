@@ -273,13 +273,8 @@ pub fn choose<T>(
 }
 
 /// The description of a GPU with these capabilities.
-pub fn describe(
-    backend: &'static str,
-    name: String,
-    software: bool,
-    capabilities: Capabilities,
-) -> DeviceInfo {
-    let kind = if software { DeviceKind::SoftwareGpu } else { DeviceKind::Gpu };
+pub fn describe(backend: &'static str, name: String, capabilities: Capabilities) -> DeviceInfo {
+    let kind = if capabilities.software { DeviceKind::SoftwareGpu } else { DeviceKind::Gpu };
     let mut info = DeviceInfo::new(backend, name, kind);
     info.dtypes.retain(|&dtype| tercet_shaders::Format::of(dtype).is_some());
     // Kernels read whole vectors, so buffers are padded, and the padding has to fit too.

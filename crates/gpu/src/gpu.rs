@@ -70,7 +70,11 @@ impl<D: Api> Gpu<D> {
     pub async fn open_async(options: Options) -> Result<Self> {
         let (driver, info, found) = D::open(options).await?;
         let portable = options.portable && found.is_sufficient();
-        let capabilities = if portable { Capabilities::PORTABLE } else { found };
+        let capabilities = if portable {
+            Capabilities { software: found.software, ..Capabilities::PORTABLE }
+        } else {
+            found
+        };
         // SAFETY: an `Api` vouches for what it found, and that covers what is portable.
         unsafe { Self::with(driver, info, capabilities) }
     }
@@ -89,8 +93,7 @@ impl<D: Api> Gpu<D> {
                 format!("{} is below WebGPU's default limits: {capabilities:?}", info.name);
             return Err(Error::new(ErrorKind::NoDevice, D::NAME, detail));
         }
-        let software = info.kind != tercet_core::DeviceKind::Gpu;
-        let info = describe(D::NAME, info.name, software, capabilities);
+        let info = describe(D::NAME, info.name, capabilities);
         let engine = Engine::new(Box::new(driver), info, capabilities)?;
         Ok(Self { engine: Arc::new(engine), rules: Rules::default(), driver: PhantomData })
     }

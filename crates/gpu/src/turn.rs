@@ -2,63 +2,59 @@
 //!
 //! On NVIDIA's Vulkan driver, doing so beside calls on other devices can hang, and two instances
 //! cannot be made at once. Both backends reach that driver, so they share one lock.
+//! Vulkan allows those calls at once, so no `unsafe` code rests on a turn.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
-use parking_lot::RawRwLock;
-use parking_lot::lock_api::RawRwLock as _;
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-static DRIVER: RawRwLock = RawRwLock::INIT;
+static DRIVER: RwLock<()> = RwLock::new(());
+
+enum Guard {
+    Shared { _guard: RwLockReadGuard<'static, ()> },
+    Alone { _guard: RwLockWriteGuard<'static, ()> },
+}
 
 thread_local! {
-    /// Whether this thread has a turn. An application's callback may come back in during one.
-    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
+    /// This thread's hold on the lock. An application's callback may come back in during a turn.
+    /// It has no destructor, so a device in another thread-local can still be dropped.
+    static HELD: RefCell<ManuallyDrop<Option<Guard>>> = const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
 /// The right to call the driver, until it is dropped on the thread that took it.
 ///
-/// Dropping a turn unlocks, so other crates cannot construct the variants that hold the lock.
-pub enum Turn {
-    /// Beside other threads that use their devices.
-    #[non_exhaustive]
-    Shared,
-    /// With no other thread in the driver.
-    #[non_exhaustive]
-    Alone,
-    /// Within another turn, or not yet taken.
-    None,
+/// The default is a turn not yet taken. One taken within another is part of that one.
+#[derive(Default)]
+pub struct Turn {
+    outermost: bool,
 }
 
 impl Turn {
-    /// Waits for a turn to use a device.
+    /// Waits for a turn to use a device, beside other threads that use theirs.
     pub fn shared() -> Self {
-        if HAS_TURN.replace(true) {
-            return Self::None;
-        }
-        DRIVER.lock_shared();
-        Self::Shared
+        Self::take(|| Guard::Shared { _guard: DRIVER.read() })
     }
 
-    /// Waits for a turn to list, open or close devices.
+    /// Waits for a turn to list, open or close devices, with no other thread in the driver.
     pub fn alone() -> Self {
-        if HAS_TURN.replace(true) {
-            return Self::None;
-        }
-        DRIVER.lock_exclusive();
-        Self::Alone
+        Self::take(|| Guard::Alone { _guard: DRIVER.write() })
+    }
+
+    fn take(lock: impl FnOnce() -> Guard) -> Self {
+        HELD.with_borrow_mut(|held| {
+            let outermost = held.is_none();
+            held.get_or_insert_with(lock);
+            Self { outermost }
+        })
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        match self {
-            // SAFETY: it was made with the lock held in this way.
-            Self::Shared => unsafe { DRIVER.unlock_shared() },
-            // SAFETY: as above.
-            Self::Alone => unsafe { DRIVER.unlock_exclusive() },
-            Self::None => return,
+        if self.outermost {
+            HELD.with_borrow_mut(|held| **held = None);
         }
-        HAS_TURN.set(false);
     }
 }
 
@@ -74,10 +70,11 @@ mod tests {
 
     #[test]
     fn a_turn_within_a_turn_neither_waits_nor_ends_it() {
+        let has_turn = || HELD.with_borrow(|held| held.is_some());
         let outer = Turn::shared();
         alone(|| drop(Turn::shared()));
-        assert!(HAS_TURN.get() && DRIVER.is_locked() && !DRIVER.is_locked_exclusive());
+        assert!(has_turn() && DRIVER.is_locked() && !DRIVER.is_locked_exclusive());
         drop(outer);
-        assert!(!HAS_TURN.get() && alone(|| DRIVER.is_locked_exclusive()));
+        assert!(!has_turn() && alone(|| DRIVER.is_locked_exclusive()));
     }
 }

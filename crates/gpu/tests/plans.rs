@@ -3,6 +3,8 @@
 
 mod common;
 
+use std::collections::HashSet;
+
 use common::{broadcast, transposed, view};
 use tercet_core::DType::{BF16, Bool, F16, F32, F64, I32, I64, U8};
 use tercet_core::{ErrorKind, Program, Quant, ReduceOp, Result, ScalarOp, Slide, Step};
@@ -183,4 +185,43 @@ fn what_kernels_cannot_do_is_refused() {
         refusal(Step::reduce(ReduceOp::Sum, huge, &[0], view(F32, &[]))).kind(),
         ErrorKind::Limit
     );
+    let (two, keys) =
+        (|| view(F32, &[1, 2, 1]), broadcast(&view(F32, &[1]), &[1, (1 << 31) - 1, 1]));
+    let error = refusal(Step::attention(1.0, None, [two(), keys.clone(), keys], None, two()));
+    assert!(error.to_string().contains("2 queries and 2147483647 keys together"), "{error}");
+}
+
+#[test]
+fn attention_on_units_takes_keys_in_blocks_no_shorter_than_a_unit_of_queries() {
+    let units = Some(MatrixUnits { shape: [16, 8, 8], subgroup: 32, bf16: false, open: true });
+    let device = Capabilities { units, shared_memory: 48 << 10, ..PLAIN };
+    let x = || view(F16, &[8, 256, 64]);
+    let step = Step::attention(1.0, None, [x(), x(), x()], None, x()).unwrap();
+    let plan = plan(&step, &device, &"units_n=1".parse().unwrap()).unwrap();
+    assert_eq!(plan.dispatches[0].variant.constant("TILE_KEYS"), Some(16));
+}
+
+#[test]
+fn new_shapes_of_products_and_softmax_stop_needing_new_variants() {
+    let (mut random, mut seen) = (fastrand::Rng::with_seed(0), HashSet::new());
+    let mut variants_after = |shapes: usize| {
+        for _ in 0..shapes {
+            // From 2 to 16,384, with as many in each octave.
+            let [m, k, n] = [(); 3].map(|()| (1.0 + 13.0 * random.f64()).exp2() as usize);
+            let [left, right, result] = [[m, k], [k, n], [m, n]].map(|sizes| view(F32, &sizes));
+            let steps = [
+                Step::softmax(false, left.clone(), view(F32, &[m, k])),
+                Step::matmul(left, right, result),
+            ];
+            seen.extend(
+                steps
+                    .into_iter()
+                    .flat_map(|step| planned(step).dispatches)
+                    .map(|dispatch| dispatch.variant),
+            );
+        }
+        seen.len()
+    };
+    let (early, late) = (variants_after(20_000), variants_after(80_000));
+    assert!(early <= 64 && late == early, "{early}, then {late}");
 }

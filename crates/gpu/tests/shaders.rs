@@ -18,6 +18,7 @@ const LARGE: Capabilities = Capabilities {
     shared_memory: 48 << 10,
     rounds_halves: true,
     discrete: true,
+    software: false,
     units: Some(MatrixUnits { shape: [16; 3], subgroup: 32, bf16: true, open: true }),
 };
 

@@ -6,10 +6,11 @@ mod devices;
 mod input;
 #[path = "../examples/kmeans/lloyd.rs"]
 mod lloyd;
+#[path = "support/notice.rs"]
+mod notice;
 #[path = "../examples/kmeans/table.rs"]
 mod table;
 
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
@@ -18,6 +19,8 @@ use devices::devices;
 use lloyd::Clustering;
 use tercet::io::{Format, TensorSet};
 use tercet::{DType, Device, Tensor};
+
+use crate::notice::notice;
 
 /// Loads `path` as the example does with these arguments.
 fn load(path: &Path, arguments: &[&str], device: &Device) -> Result<Tensor> {
@@ -46,8 +49,8 @@ fn digits_reach_scikit_learns_inertia() -> Result<()> {
     let devices = devices()?;
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/digits/digits.csv");
     if !path.exists() {
-        // Unlike `eprintln!`, this gets past the test harness's capture.
-        return Ok(writeln!(std::io::stderr(), "skipped: {} is missing", path.display())?);
+        notice(format!("skipped: {} is missing", path.display()));
+        return Ok(());
     }
     for device in &devices {
         let pixels = load(&path, &["--columns", "0..64"], device)?;

@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{mem, process, thread};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tercet_core::{Error, ErrorKind};
 
 use super::State;
@@ -31,6 +31,15 @@ struct Watched {
 }
 
 static OPEN: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
+
+static EXITING: RwLock<bool> = RwLock::new(false);
+
+/// Drops something of a driver's that its device does not own. Exit waits for that, and once exit
+/// has begun it is leaked instead.
+pub(super) fn discard<T>(value: T) {
+    let exiting = EXITING.read_recursive();
+    if *exiting { mem::forget(value) } else { drop(value) }
+}
 
 /// Makes this device fail, and leave its driver alone, once the process has begun to exit.
 pub(super) fn watch(state: &Arc<Mutex<State>>) {
@@ -52,6 +61,9 @@ pub(super) fn go_first() {
 extern "C" fn close() {
     if OWNER.load(Ordering::Relaxed) != process::id() {
         return;
+    }
+    if let Some(mut exiting) = EXITING.try_write_for(PATIENCE) {
+        *exiting = true;
     }
     let Some(mut open) = OPEN.try_lock_for(PATIENCE) else { return };
     for Watched { state, unclosed } in open.drain(..) {

@@ -132,6 +132,13 @@ impl Prepared {
     }
 }
 
+#[cfg(unix)]
+impl Drop for Prepared {
+    fn drop(&mut self) {
+        super::exit::discard(std::mem::take(&mut self.segments));
+    }
+}
+
 /// Checks that a buffer that is written fills one slot only, as the plans assume.
 fn check_apart(recording: &Recording, blocks: &[&Block]) -> Result<()> {
     let mut ids: Vec<_> =

@@ -47,7 +47,7 @@ unsafe impl Api for Idle {
     const NAME: &'static str = "idle";
 
     fn adapters() -> Result<Vec<DeviceInfo>> {
-        Ok(vec![describe(Self::NAME, "idle".into(), false, Capabilities::PORTABLE)])
+        Ok(vec![describe(Self::NAME, "idle".into(), Capabilities::PORTABLE)])
     }
 
     async fn open(_: Options) -> Result<(Self, DeviceInfo, Capabilities)> {

@@ -24,7 +24,7 @@ impl Planner<'_> {
         output: &Operand,
     ) -> Result<()> {
         let (operands, mask) = inputs.split_at(3);
-        let (size, shared) = sizes(scale, causal_offset, operands);
+        let (size, shared) = sizes(scale, causal_offset, operands)?;
         let (Heads { keys: seen, width, .. }, count) = (size, output.layout.count());
         let last = operands[0].layout.rank() - 1;
 
@@ -105,8 +105,8 @@ impl Planner<'_> {
         of_keys: bool,
         inputs: &[Operand],
         outputs: &[Operand],
-    ) {
-        let (size, shared) = sizes(scale, causal_offset, inputs);
+    ) -> Result<()> {
+        let (size, shared) = sizes(scale, causal_offset, inputs)?;
         let mut sheet = sheet_of(size, &inputs[..3], &inputs[5..], false);
         sheet.work = sheet.work.saturating_mul(2);
         for (slot, operand) in (MASK + 1..).zip(&inputs[3..5]) {
@@ -124,15 +124,23 @@ impl Planner<'_> {
             true => self.launch(KeyGradient { threads, shared, form }, sheet, groups),
             false => self.launch(QueryGradient { threads, shared, form }, sheet, groups),
         }
+        Ok(())
     }
 }
 
 /// The sizes of the queries, keys and values that `inputs` start with, with all keys in one part.
-fn sizes(scale: f64, causal_offset: isize, inputs: &[Operand]) -> (Heads, AttentionParams) {
+fn sizes(scale: f64, causal_offset: isize, inputs: &[Operand]) -> Result<(Heads, AttentionParams)> {
     let shape = inputs[0].layout.shape();
     let last = shape.len() - 1;
     let [group, queries, features] = [2, 1, 0].map(|back| shape[last - back]);
     let [keys, width] = [1, 0].map(|back| inputs[2].layout.shape()[last - back]);
+    // Kernels add a query's position to an offset of up to `keys`.
+    ensure!(
+        queries + keys <= MAX_ELEMENTS,
+        Limit,
+        "attention",
+        "{queries} queries and {keys} keys together are past a GPU's limit of {MAX_ELEMENTS}"
+    );
     let (batch, rows) = (shape[..last - 2].iter().product(), group * queries);
     let seen = queries.saturating_add_signed(causal_offset).clamp(1, keys);
     let params = AttentionParams {
@@ -143,7 +151,7 @@ fn sizes(scale: f64, causal_offset: isize, inputs: &[Operand]) -> (Heads, Attent
         parts: 1,
         part_len: keys as u32,
     };
-    (Heads { batch, rows, keys: seen, features, width }, params)
+    Ok((Heads { batch, rows, keys: seen, features, width }, params))
 }
 
 /// A sheet with the queries, the keys and the values, and the mask if there is one.

@@ -49,11 +49,14 @@ impl Planner<'_> {
             .into_iter()
             .all(|count| self.has_room(x.format, count));
         if !(has_room && self.rules.tiles_conv(size)) {
+            // Its nested loops take up to ten turns for each element of a filter.
+            let most = if self.device.software { MAX_PART / 4 } else { MAX_PART };
             ensure!(
-                depth <= MAX_PART,
+                depth <= most,
                 Limit,
                 "conv",
-                "the padded input is larger than a buffer, and filters of {depth} elements need it"
+                "the padded input is larger than a buffer, which limits a filter to {most} \
+                 elements; these have {depth}"
             );
             self.conv_direct(slides, inputs, output);
             return Ok(());

@@ -159,7 +159,7 @@ pub fn plan(step: &Step, device: &Capabilities, rules: &Rules) -> Result<Plan> {
         }
         (Op::NormGradient(norm), _) => planner.norm_gradient(norm, inputs, outputs),
         (&Op::AttentionGradient { scale, causal_offset, of_keys, .. }, _) => {
-            planner.attention_gradient(scale, causal_offset, of_keys, inputs, outputs);
+            planner.attention_gradient(scale, causal_offset, of_keys, inputs, outputs)?;
         }
         _ => return Err(op.unsupported()),
     }

@@ -31,8 +31,9 @@ macro_rules! overrides {
         /// Overrides of the rules that choose kernels, for tests and tuning. The default has none.
         ///
         /// It parses from comma-separated `name=value` pairs. An override holds wherever it is
-        /// legal, and never changes a result beyond rounding. The names follow the kernels, so
-        /// they may change between releases; the error for an unknown one lists them all.
+        /// legal, and never changes a result beyond rounding, except that `factored=1` is wrong on
+        /// a device that flushes subnormal halves. The names follow the kernels, so they may change
+        /// between releases; the error for an unknown one lists them all.
         ///
         /// ```
         /// let rules: tercet_gpu::Rules = "tile_m=64,tile_n=64,tile_k=8".parse()?;

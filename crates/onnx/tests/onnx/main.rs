@@ -11,6 +11,8 @@ mod loading;
 mod manual;
 mod models;
 mod node_suite;
+#[path = "../../../tensor/tests/support/notice.rs"]
+mod notice;
 mod published;
 mod recorded;
 mod running;

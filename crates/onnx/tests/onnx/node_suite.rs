@@ -1,7 +1,6 @@
 //! ONNX's own node tests, from `../shared/onnx-node` beside the repository.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Write;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -9,6 +8,7 @@ use anyhow::Result;
 
 use crate::cases::{self, Case, Tolerance};
 use crate::devices::names;
+use crate::notice::notice;
 
 /// The suite's own.
 const TOLERANCE: Tolerance = Tolerance { absolute: 1e-7, relative: 1e-3 };
@@ -26,14 +26,9 @@ static SUITE: LazyLock<Option<BTreeMap<String, Case>>> = LazyLock::new(|| {
     })
 });
 
-/// Unlike `eprintln!`, this shows even when the test passes.
-fn tell(line: String) {
-    std::io::stderr().write_all((line + "\n").as_bytes()).unwrap();
-}
-
 pub fn suite(test: &str) -> Option<&'static BTreeMap<String, Case>> {
     if SUITE.is_none() {
-        tell(format!("skipped {test}: ONNX's node tests are not in ../shared/onnx-node"));
+        notice(format!("skipped {test}: ONNX's node tests are not in ../shared/onnx-node"));
     }
     SUITE.as_ref()
 }
@@ -58,7 +53,7 @@ fn exactly_the_expected_cases_fail() -> Result<()> {
     for device in names() {
         let (backend, failures) =
             (device.split(':').next().unwrap(), cases::failures(suite, TOLERANCE, &device));
-        tell(format!(
+        notice(format!(
             "{device}: {} of {} node tests pass",
             suite.len() - failures.len(),
             suite.len()

@@ -8,6 +8,9 @@ mod decoding;
 #[path = "../support/devices.rs"]
 mod devices;
 mod kernels;
+#[cfg(any(feature = "vulkan", feature = "wgpu"))]
+#[path = "../support/notice.rs"]
+mod notice;
 mod profiles;
 #[cfg(any(feature = "vulkan", feature = "wgpu"))]
 mod replays;

@@ -2,12 +2,13 @@ use anyhow::Result;
 use tercet::{Backend, Device, Options, Tensor};
 
 use crate::devices::devices;
+use crate::notice::notice;
 
 /// The options of a validated device, if `backend` is among the devices to test.
 fn validated(backend: &str) -> Result<Option<Options>> {
     let wanted = devices()?.iter().any(|device| device.info().backend == backend);
     if !wanted {
-        eprintln!("skipped: TERCET_TEST_DEVICES does not name {backend}");
+        notice(format!("skipped: TERCET_TEST_DEVICES does not name {backend}"));
     }
     let mut options = Options::default();
     options.validate = true;

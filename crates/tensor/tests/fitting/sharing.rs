@@ -7,13 +7,14 @@ use tercet::wgpu::{self, BufferUsages};
 use tercet::{DType, Device, ErrorKind, Kernel, Tensor};
 
 use crate::devices::devices;
+use crate::notice::notice;
 use crate::wgpu_interop::{centre, open};
 
 /// An application's device, if wgpu is among the devices to test.
 fn application() -> Result<Option<(wgpu::Device, wgpu::Queue)>> {
     let wanted = devices()?.iter().any(|device| device.info().backend == "wgpu");
     if !wanted {
-        eprintln!("skipped: TERCET_TEST_DEVICES does not name wgpu");
+        notice("skipped: TERCET_TEST_DEVICES does not name wgpu");
     }
     wanted.then(open).transpose()
 }

@@ -3,6 +3,7 @@
 use tercet::{Attention, Conv, DType, Device, DeviceKind, ErrorKind, Result, Tensor, Var};
 
 use crate::devices::names;
+use crate::notice::notice;
 use crate::{processes, trapped};
 
 fn wave(shape: &[usize], device: &Device) -> Result<Tensor> {
@@ -127,10 +128,8 @@ fn memory_that_really_runs_out_can_be_freed() -> Result<()> {
                 DeviceKind::Gpu => "",
                 DeviceKind::Cpu => "ulimit -v 4194304; export MALLOC_ARENA_MAX=1;",
                 _ => {
-                    // Unlike `eprintln!`, this shows even when the test passes.
                     let cause = "lavapipe does not check its own `mmap`, and crashes";
-                    let line = format!("skipped a real lack of memory on {name}: {cause}\n");
-                    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+                    notice(format!("skipped a real lack of memory on {name}: {cause}"));
                     continue;
                 }
             };

@@ -3,6 +3,9 @@
 #[path = "../support/devices.rs"]
 mod devices;
 mod faults;
+mod loops;
+#[path = "../support/notice.rs"]
+mod notice;
 mod processes;
 mod sequences;
 mod shapes;

@@ -35,7 +35,8 @@ pub fn succeeds(child: &mut Command) -> String {
 fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
     let Some(task) = task() else {
         for name in names() {
-            let endings = ["drop", "leak", "exit", "closing", "thread"].iter().cycle().take(100);
+            let endings =
+                ["drop", "leak", "exit", "closing", "thread", "replaying"].iter().cycle().take(100);
             let mut children = Vec::from_iter(endings.map(|end| child(&format!("{end} {name}"))));
             // Without its cache, Mesa is still compiling when they exit.
             for child in &mut children[..20] {
@@ -61,6 +62,12 @@ fn a_hundred_processes_exit_with_work_in_flight() -> Result<()> {
         "leak" => std::mem::forget(x),
         "exit" => std::process::exit(0),
         "closing" => drop(thread::spawn(move || drop(x))),
+        "replaying" => {
+            let mut step = x.device().capture(&[&x], |x| Ok(vec![x[0].try_add(1.0)?]))?;
+            (0..4).try_for_each(|_| step.replay(&[&x]).map(drop))?;
+            // On a GPU the exit ends this loop, and the thread then drops the capture.
+            thread::spawn(move || while step.replay(&[&x]).is_ok() {});
+        }
         _ => drop(thread::spawn(move || while busy(&x).is_ok() {})),
     }
     Ok(())

@@ -16,9 +16,13 @@ fn pipelines(device: &Device) -> u64 {
     counts.into_iter().flatten().next().unwrap().pipelines
 }
 
+fn steps() -> usize {
+    std::env::var("TERCET_TEST_STEPS").map_or(100_000, |text| text.parse().unwrap())
+}
+
 /// Each step makes a matrix of a random shape, now and then a large one, and sums its rows.
 fn churn(reads: bool) -> Result<()> {
-    let steps = std::env::var("TERCET_TEST_STEPS").map_or(100_000, |text| text.parse().unwrap());
+    let steps = steps();
     for device in devices()? {
         let (mut random, mut early) = (fastrand::Rng::with_seed(0), 0);
         let row = Tensor::ones([256], DType::F32, &device)?;
@@ -64,10 +68,9 @@ fn memory_and_pipelines_level_off_without_reads() -> Result<()> {
     churn(false)
 }
 
-/// Products and softmax pick among more variants than sums do, and the rarest turn up late. But
-/// nearly every shape here is new, so a pipeline that depended on a size would show at once.
+/// These have more variants than sums. The planner's tests cover shapes too large to run here.
 #[test]
-fn products_and_softmax_share_their_pipelines_between_shapes() -> Result<()> {
+fn the_pipelines_of_products_and_softmax_level_off() -> Result<()> {
     for device in devices()? {
         let mut random = fastrand::Rng::with_seed(0);
         let mut compiled_by = |steps: usize| -> Result<u64> {
@@ -81,8 +84,8 @@ fn products_and_softmax_share_their_pipelines_between_shapes() -> Result<()> {
             }
             Ok(pipelines(&device) - before)
         };
-        let (early, late) = (compiled_by(1000)?, compiled_by(1000)?);
-        assert!(early <= 50 && late <= early / 4, "{device}: {early}, then {late}");
+        let (early, late) = (compiled_by(steps() / 5)?, compiled_by(steps() / 5)?);
+        assert!(early <= 50 && late == 0, "{device}: {early}, then {late}");
     }
     Ok(())
 }

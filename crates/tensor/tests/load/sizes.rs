@@ -66,9 +66,7 @@ fn rules_that_spread_rows_thinly_still_reach_the_last() -> Result<()> {
     let rules = "team_log2=8".parse()?;
     for device in devices()? {
         if device.info().kind == DeviceKind::SoftwareGpu {
-            // Unlike `eprintln!`, this shows even when the test passes.
-            let line = format!("skipped 2^32 threads on {device}: it is too slow\n");
-            std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+            crate::notice::notice(format!("skipped 2^32 threads on {device}: it is too slow"));
             continue;
         }
         let device = match (device.downcast::<tercet::Wgpu>(), device.downcast::<tercet::Vulkan>())

@@ -3,7 +3,7 @@
 
 use std::array::from_fn;
 
-use tercet_core::{DType, FastOp, MAX_RANK, Result, Shape, Step};
+use tercet_core::{DType, DeviceKind, FastOp, MAX_RANK, Result, Shape, Step};
 
 use crate::Tensor;
 use crate::autodiff::{Flow, Rule, is_recording};
@@ -113,7 +113,12 @@ impl Call {
         let leading =
             |x: &Tensor, own: usize| Axes::from_slice(&x.shape()[..x.rank().saturating_sub(own)]);
         let heads = 1..=Step::MAX_GRADIENT_HEAD;
+        // A workgroup loops over all the keys, or all the rows of a group. That must outlast neither
+        // a desktop's watchdog nor a software driver's limit on a loop.
+        let is_software = y.device().info().kind == DeviceKind::SoftwareGpu;
+        let longest = from_end(key, 2).max(self.group * from_end(y, 2));
         is_fast(FastOp::AttentionGradient, y)
+            && longest <= if is_software { 1 << 14 } else { 1 << 18 }
             && !(is_recording() || flow.wants(3))
             && (3..MAX_RANK).contains(&y.rank())
             && self.operands.iter().all(|x| x.rank() == y.rank() && heads.contains(&from_end(x, 1)))
