@@ -97,7 +97,9 @@ fn matrix_units(adapter: &wgpu::Adapter) -> Option<MatrixUnits> {
         adapter.get_info();
     let usable = adapter.features().contains(UNIT_FEATURES)
         && backend == wgpu::Backend::Vulkan
-        && subgroup == subgroup_max_size;
+        && subgroup == subgroup_max_size
+        // With 128-bit vectors lavapipe lists shapes but lacks the feature, and wgpu then panics.
+        && subgroup >= 8;
     let shapes = adapter.cooperative_matrix_properties().into_iter().filter(|form| {
         let types = [form.ab_type, form.cr_type];
         let square = [form.n_size, form.k_size] == [form.m_size; 2];
