@@ -41,6 +41,7 @@ pub fn test(provider: &Provider, steps: &[Step], sample: NonZero<usize>) -> Resu
     vars.push(("GALLIVM_PERF", "nopt".into()));
     if sample.get() > 1 {
         vars.push(("TERCET_TEST_STEPS", "10000".into()));
+        vars.push(("TERCET_TEST_SHARE_GPUS", "1".into()));
         // Validating each specialised shader again would double the time of the Vulkan passes.
         vars.push(("VK_KHRONOS_VALIDATION_CHECK_SHADERS", "0".into()));
     }
@@ -52,7 +53,11 @@ pub fn test(provider: &Provider, steps: &[Step], sample: NonZero<usize>) -> Resu
     let perform = |mut summary: Summary, step: Step| {
         match step {
             Step::Tests => {
-                summary.run("tests", || cargo(&format!("test {EVERYTHING} --no-fail-fast")).run());
+                // With half the lanes lavapipe compiles much faster. It then has no matrix units,
+                // which the conformance step covers.
+                let narrow = (sample.get() > 1).then_some(("LP_NATIVE_VECTOR_WIDTH", "128"));
+                let mut tests = cargo(&format!("test {EVERYTHING} --no-fail-fast"));
+                summary.run("tests", || tests.envs(narrow).run());
             }
             Step::Conformance => summary.run("conformance", || {
                 // With `--tests`, features are resolved as they are for the `tests` step.
@@ -87,10 +92,14 @@ pub fn test(provider: &Provider, steps: &[Step], sample: NonZero<usize>) -> Resu
         }
         summary
     };
-    // The last tests of each binary leave a core idle, which the small builds fill.
+    // The last tests of each binary leave a core idle, which the small steps fill.
     let steps = if steps.is_empty() { Step::value_variants() } else { steps };
-    let fills =
-        |step: &Step| matches!(step, Step::Features | Step::Mpi) && steps.contains(&Step::Tests);
+    let is_small = |step: &Step| match step {
+        Step::Features | Step::Mpi => true,
+        Step::Browser => sample.get() > 1,
+        Step::Tests | Step::Conformance => false,
+    };
+    let fills = |step: &Step| is_small(step) && steps.contains(&Step::Tests);
     let (small, large): (Vec<_>, Vec<_>) = steps.iter().copied().partition(fills);
     let (mut summary, beside) = thread::scope(|scope| {
         let beside = scope.spawn(|| small.into_iter().fold(Summary::default(), perform));

@@ -37,8 +37,8 @@ pub fn unpack(archive: &Path) -> Result<BTreeMap<String, Case>> {
 
 /// Why each failing case fails. The cases are shared out among the processor's cores. Each opens
 /// the device `name` for itself, as one device compiles one kernel at a time.
-pub fn failures(
-    cases: &BTreeMap<String, Case>,
+pub fn failures<'a>(
+    cases: impl IntoIterator<Item = (&'a String, &'a Case)>,
     tolerance: Tolerance,
     name: &str,
 ) -> BTreeMap<String, String> {

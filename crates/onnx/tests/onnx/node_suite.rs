@@ -46,19 +46,32 @@ fn expected_failures(backend: &str) -> HashSet<&'static str> {
     entries.flatten().collect()
 }
 
+/// The cases for one device. With `TERCET_TEST_SHARE_GPUS` each GPU gets a run of them, as
+/// neighbours share kernels.
+fn share<'a>(suite: &'a BTreeMap<String, Case>, device: &str) -> BTreeMap<&'a String, &'a Case> {
+    let gpus = Vec::from_iter(names().into_iter().filter(|name| name != "cpu"));
+    let is_shared = std::env::var_os("TERCET_TEST_SHARE_GPUS").is_some();
+    let Some(turn) = gpus.iter().position(|name| is_shared && name == device) else {
+        return suite.iter().collect();
+    };
+    let len = suite.len().div_ceil(gpus.len());
+    suite.iter().skip(turn * len).take(len).collect()
+}
+
 #[test]
 fn exactly_the_expected_cases_fail() -> Result<()> {
     let Some(suite) = suite("the node suite") else { return Ok(()) };
     let mut surprises = Vec::new();
     for device in names() {
-        let (backend, failures) =
-            (device.split(':').next().unwrap(), cases::failures(suite, TOLERANCE, &device));
+        let (backend, chosen) = (device.split(':').next().unwrap(), share(suite, &device));
+        let failures = cases::failures(chosen.clone(), TOLERANCE, &device);
+        let (ran, all) = (chosen.len(), suite.len());
         notice(format!(
-            "{device}: {} of {} node tests pass",
-            suite.len() - failures.len(),
-            suite.len()
+            "{device}: ran {ran} of {all} node tests, and {} pass",
+            ran - failures.len()
         ));
-        let expected = expected_failures(backend);
+        let mut expected = expected_failures(backend);
+        expected.retain(|&name| !suite.contains_key(name) || chosen.contains_key(&name.to_owned()));
         for (name, why) in failures.iter().filter(|(name, _)| !expected.contains(&name[..])) {
             surprises.push(format!("{backend}: {name} fails: {why}"));
         }

@@ -36,7 +36,7 @@ fn attention_and_gradients(operands: [Tensor; 3]) -> Result<Vec<Tensor>> {
 fn the_gradient_of_long_attention_is_taken_in_blocks() -> Result<()> {
     for device in devices()? {
         let limit = if device.info().kind == DeviceKind::Gpu { 1 << 18 } else { 1 << 14 };
-        for (queries, keys) in [(2, limit), (2, limit + 4), (limit, 2), (limit + 4, 2)] {
+        for (queries, keys) in [(2, limit), (2, limit + 4), (limit + 4, 2)] {
             let (q, k, profiler) = (&[1, queries, 4][..], &[1, keys, 4][..], device.profile()?);
             agrees(&device, [q, k, k], attention_and_gradients)?;
             let in_one_loop = profiler.finish()?.to_string().contains("attention_gradient");

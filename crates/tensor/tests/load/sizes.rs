@@ -80,3 +80,18 @@ fn rules_that_spread_rows_thinly_still_reach_the_last() -> Result<()> {
     }
     Ok(())
 }
+
+/// The engine checks this too, but a driver can be called without it.
+#[cfg(feature = "vulkan")]
+#[test]
+fn the_vulkan_driver_refuses_a_buffer_past_its_limit() -> Result<()> {
+    use tercet_gpu::driver::Driver;
+
+    for device in devices()? {
+        let Some(gpu) = device.downcast::<tercet::Vulkan>() else { continue };
+        // SAFETY: the driver stays as it is, as no buffer can have this size.
+        let made = unsafe { gpu.backend().with_driver(|driver| driver.create_buffer(usize::MAX)) }?;
+        assert_eq!(made.map(drop).unwrap_err().kind(), ErrorKind::Limit);
+    }
+    Ok(())
+}
