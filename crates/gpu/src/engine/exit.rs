@@ -7,7 +7,7 @@
 //! A software driver also compiles and runs kernels on threads of this process, so its work must
 //! end first.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{mem, process, thread};
@@ -32,13 +32,15 @@ struct Watched {
 
 static OPEN: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
 
-static EXITING: RwLock<bool> = RwLock::new(false);
+static EXITING: AtomicBool = AtomicBool::new(false);
+/// Read while something is being discarded.
+static DISCARDING: RwLock<()> = RwLock::new(());
 
 /// Drops something of a driver's that its device does not own. Exit waits for that, and once exit
 /// has begun it is leaked instead.
 pub(super) fn discard<T>(value: T) {
-    let exiting = EXITING.read_recursive();
-    if *exiting { mem::forget(value) } else { drop(value) }
+    let _discarding = DISCARDING.read_recursive();
+    if EXITING.load(Ordering::SeqCst) { mem::forget(value) } else { drop(value) }
 }
 
 /// Makes this device fail, and leave its driver alone, once the process has begun to exit.
@@ -62,8 +64,8 @@ extern "C" fn close() {
     if OWNER.load(Ordering::Relaxed) != process::id() {
         return;
     }
-    if let Some(mut exiting) = EXITING.try_write_for(PATIENCE) {
-        *exiting = true;
+    if !EXITING.swap(true, Ordering::SeqCst) {
+        drop(DISCARDING.try_write_for(PATIENCE));
     }
     let Some(mut open) = OPEN.try_lock_for(PATIENCE) else { return };
     for Watched { state, unclosed } in open.drain(..) {

@@ -9,7 +9,8 @@ use flate2::write::DeflateEncoder;
 use flate2::{Compression, Crc};
 use rawzip::path::{EntryPath, ZipFilePath};
 use rawzip::{
-    CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchiveWriter, ZipFileHeaderRecord, ZipLocator,
+    CompressionMethod, MAX_CENTRAL_DIRECTORY_RECORD_SIZE, RECOMMENDED_BUFFER_SIZE,
+    ZipArchiveWriter, ZipFileHeaderRecord, ZipLocator,
 };
 
 use super::entry::{Entry, Place};
@@ -33,7 +34,8 @@ pub(super) struct Member {
 }
 
 pub(super) fn entries(file: &Source) -> Outcome<Vec<Entry>> {
-    let [directory, header] = &mut [(); 2].map(|()| vec![0; RECOMMENDED_BUFFER_SIZE]);
+    let room = file.len().clamp(RECOMMENDED_BUFFER_SIZE, MAX_CENTRAL_DIRECTORY_RECORD_SIZE);
+    let [directory, header] = &mut [(); 2].map(|()| vec![0; room]);
     let archive = ZipLocator::new().locate_in_reader(file, directory, file.len() as u64);
     let archive = archive.map_err(|(_, error)| error)?;
     let (mut records, mut entries, mut count) = (archive.entries(directory), Vec::new(), 0);

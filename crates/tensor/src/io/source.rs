@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use memmap2::Mmap;
-use rawzip::{FileReader, RangeReader, ReaderAt};
+use rawzip::{RangeReader, ReaderAt};
 
 use super::failure::{Failure, Outcome, require};
 use crate::ops::host_vec;
@@ -21,15 +21,11 @@ pub(super) type Reader<'a> = BufReader<RangeReader<&'a Source>>;
 pub(super) struct Source {
     path: PathBuf,
     len: usize,
-    contents: Contents,
+    /// The bytes, if they are mapped or in memory.
+    addressable: Option<Box<dyn AsRef<[u8]> + Send + Sync>>,
     /// The file on disk, and how it was when it was opened. The handle follows the file through a
     /// rename, which the path would not.
-    watched: Option<(File, Stamp)>,
-}
-
-enum Contents {
-    Unread(FileReader),
-    Addressable(Box<dyn AsRef<[u8]> + Send + Sync>),
+    on_disk: Option<(File, Stamp)>,
 }
 
 type Stamp = (u64, Option<SystemTime>);
@@ -40,34 +36,31 @@ fn stamp(file: &File) -> io::Result<Stamp> {
 
 impl Source {
     pub fn open(path: &Path) -> Outcome<Self> {
-        Self::on_disk(path, |file| Ok(Contents::Unread(file.try_clone()?.into())))
-    }
-
-    /// # Safety
-    /// The file must not be written to during a call of [`Source::read`].
-    pub unsafe fn map(path: &Path) -> Outcome<Self> {
-        // SAFETY: the mapping is borrowed only within `read`, and no tensor points into it.
-        Self::on_disk(path, |file| Ok(Contents::Addressable(Box::new(unsafe { Mmap::map(file)? }))))
-    }
-
-    fn on_disk(path: &Path, contents: impl FnOnce(&File) -> io::Result<Contents>) -> Outcome<Self> {
         // Asked before opening, because opening a pipe blocks.
         require!(fs::metadata(path)?.is_file(), File, "is a folder, pipe or device, not a file");
         let file = File::open(path)?;
         let opened = stamp(&file)?;
         let len =
             usize::try_from(opened.0).map_err(|_| Failure::file("is too large to address"))?;
-        Ok(Self {
-            path: path.into(),
-            len,
-            contents: contents(&file)?,
-            watched: Some((file, opened)),
-        })
+        Ok(Self { path: path.into(), len, addressable: None, on_disk: Some((file, opened)) })
+    }
+
+    /// # Safety
+    /// The file must not be written to during a call of [`Source::read`].
+    pub unsafe fn map(path: &Path) -> Outcome<Self> {
+        let source = Self::open(path)?;
+        // SAFETY: the mapping is borrowed only within `read`, and no tensor points into it.
+        let mapping = unsafe { Mmap::map(source.file())? };
+        Ok(Self { addressable: Some(Box::new(mapping)), ..source })
     }
 
     pub fn in_memory(name: &Path, bytes: Box<dyn AsRef<[u8]> + Send + Sync>) -> Self {
         let len = (*bytes).as_ref().len();
-        Self { path: name.into(), len, contents: Contents::Addressable(bytes), watched: None }
+        Self { path: name.into(), len, addressable: Some(bytes), on_disk: None }
+    }
+
+    fn file(&self) -> &File {
+        &self.on_disk.as_ref().expect("what is not in memory is on disk").0
     }
 
     pub fn path(&self) -> &Path {
@@ -89,14 +82,12 @@ impl Source {
 
     /// A part that is known to lie inside the file.
     pub fn bytes(&self, range: Range<usize>) -> Outcome<Cow<'_, [u8]>> {
-        match &self.contents {
-            Contents::Addressable(bytes) => Ok((**bytes).as_ref()[range].into()),
-            Contents::Unread(file) => {
-                let mut bytes = host_vec("read", range.len())?;
-                file.read_exact_at(&mut bytes, range.start as u64)?;
-                Ok(bytes.into())
-            }
+        if let Some(bytes) = &self.addressable {
+            return Ok((**bytes).as_ref()[range].into());
         }
+        let mut bytes = host_vec("read", range.len())?;
+        self.read_exact_at(&mut bytes, range.start as u64)?;
+        Ok(bytes.into())
     }
 
     /// Enough of the start to tell what kind of file it is.
@@ -110,7 +101,7 @@ impl Source {
     }
 
     fn check_unchanged(&self) -> Outcome<()> {
-        if let Some((file, opened)) = &self.watched {
+        if let Some((file, opened)) = &self.on_disk {
             require!(stamp(file)? == *opened, File, "changed since it was opened; open it again");
         }
         Ok(())
@@ -119,10 +110,16 @@ impl Source {
 
 impl ReaderAt for Source {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        match &self.contents {
-            Contents::Addressable(bytes) => (**bytes).as_ref().read_at(buffer, offset),
-            // A damaged offset can be too large for the system to take.
-            Contents::Unread(file) => file.read_at(buffer, offset.min(self.len as u64)),
+        // A damaged offset can be too large for the system to take.
+        let offset = offset.min(self.len as u64);
+        match &self.addressable {
+            Some(bytes) => (**bytes).as_ref().read_at(buffer, offset),
+            #[cfg(unix)]
+            None => std::os::unix::fs::FileExt::read_at(self.file(), buffer, offset),
+            #[cfg(windows)]
+            None => std::os::windows::fs::FileExt::seek_read(self.file(), buffer, offset),
+            #[cfg(not(any(unix, windows)))]
+            None => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 }

@@ -119,15 +119,16 @@ impl<B: Backend> Tensor<B> {
     }
 
     /// Uniform integers in `low..high`, the same on every device. Over any range, the chances of
-    /// two values differ by less than one part in 2^32.
+    /// two values differ by less than one part in 2^32. Rust makes a bare end an `i32`, so for a
+    /// large one write `1i64 << 40`.
     #[doc = example!(
         "let dice = Tensor::randint(1, 7, [100], DType::I32, &mut Generator::new(0), &device)?;",
         "assert_eq!((dice.amin_all()?.item::<i32>()?, dice.amax_all()?.item::<i32>()?), (1, 6));",
     )]
     ///
     /// # Errors
-    /// If the range is empty or an end is no `i64`, the type is a float or cannot hold the range,
-    /// the shape is too large, or the device lacks the type.
+    /// If the range is empty, an end is not whole or does not fit `i64`, the type is a float or
+    /// cannot hold the range, the shape is too large, or the device lacks the type.
     pub fn randint(
         low: impl Into<Scalar>,
         high: impl Into<Scalar>,
